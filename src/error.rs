@@ -1,0 +1,76 @@
+//! The one error type: a line that names the cause and what to change.
+
+use std::fmt::{self, Display, Write};
+
+/// A failure, as one line for the user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+/// A result that fails with [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// Makes an error of a message, which may quote users' text.
+    pub fn new(message: impl Display) -> Self {
+        Self(printable(&message.to_string()))
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Says what was being done when an error occurred.
+pub trait Context<T> {
+    /// Prefixes the error with `subject`.
+    fn context(self, subject: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for std::result::Result<T, E> {
+    fn context(self, subject: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::new(format_args!("{subject}: {cause}")))
+    }
+}
+
+/// Returns early with a formatted [`Error`].
+#[macro_export]
+macro_rules! bail {
+    ($($message:tt)*) => {
+        return Err($crate::Error::new(format_args!($($message)*)))
+    };
+}
+
+/// Escapes control characters, so that users' text can neither break a line nor steer a terminal.
+pub fn printable(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() {
+            line.extend(c.escape_default());
+        } else {
+            line.push(c);
+        }
+    }
+    line
+}
+
+/// Quotes the start of a user's text for a message.
+pub fn quote(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("'{}...'", &text[..end]),
+        None => format!("'{text}'"),
+    }
+}
+
+/// Joins items with a separator.
+pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    let mut text = String::new();
+    for (position, item) in items.into_iter().enumerate() {
+        let separator = if position == 0 { "" } else { separator };
+        let _ = write!(text, "{separator}{item}");
+    }
+    text
+}

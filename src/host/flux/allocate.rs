@@ -1,0 +1,93 @@
+//! Reads the node, and finds the job's core and GPU ids on it.
+
+use super::conf::Conf;
+use super::enclosure::Instance;
+use super::job::Job;
+use super::shell::Shell;
+use crate::error::join;
+use crate::ids::IdSet;
+use crate::node::drivers::Drivers;
+use crate::request::{Allocation, GpuTable, Mode, Options};
+use crate::{Context, Node, Result};
+
+pub fn allocate(
+    shell: &Shell,
+    conf: &Conf,
+    job: &Job,
+    instance: &Instance,
+    options: &Options,
+) -> Result<(Node, Allocation)> {
+    let binds_cpus = *options.cpu_mode() != Mode::Off;
+    let binds_gpus = *options.gpu_mode() != Mode::Off;
+    // A job that is left alone still needs its GPUs found, for a subinstance that it may start.
+    if !binds_cpus && !binds_gpus && job.resources.gpus.is_empty() {
+        return Ok(Default::default());
+    }
+    let node = shell.hwloc_xml().and_then(|xml| Node::from_exported_xml(&xml));
+    let mut node = match node.context("the node's cached topology") {
+        Err(_) if !binds_cpus && !binds_gpus => return Ok(Default::default()),
+        node => node?,
+    };
+    let mut allocation = match find_gpus(&mut node, conf, job, instance) {
+        // The job itself can run. A subinstance in it has no GPUs to give.
+        Err(_) if !binds_gpus => Allocation::default(),
+        allocation => allocation?,
+    };
+
+    let mut unknown: Vec<String> = Vec::new();
+    let cores = &job.resources.cores;
+    match node.check_cores(cores) {
+        Ok(()) => allocation.cores = cores.clone(),
+        Err(_) if !binds_cpus => {}
+        Err(error) if !has_fake_resources(instance, &node)? => return Err(error),
+        Err(_) => unknown
+            .push(format!("cores {cores} are not all in its topology, so CPUs are not bound")),
+    }
+    let assumed: IdSet<_> =
+        allocation.gpus.iter().filter(|held| held.gpu.is_assumed()).map(|held| held.id).collect();
+    if binds_gpus && !assumed.is_empty() {
+        unknown.push(format!(
+            "neither hwloc nor a driver shows GPUs {assumed}, so their ids are used as indexes"
+        ));
+    }
+    if !unknown.is_empty() {
+        shell.warn(&format!(
+            "the instance's R does not describe this node: {}",
+            join(unknown, "; ")
+        ));
+    }
+    Ok((node, allocation))
+}
+
+/// An allocation that has the job's GPUs and no cores yet.
+fn find_gpus(node: &mut Node, conf: &Conf, job: &Job, instance: &Instance) -> Result<Allocation> {
+    let ids = &job.resources.gpus;
+    let numbering = conf.numbering(job.open_gpus.is_some());
+    if ids.is_empty() {
+        let mut allocation =
+            GpuTable::of_node(node, numbering).allocate(node, IdSet::default(), ids)?;
+        let outer = instance.handoff.iter().flat_map(|handoff| &handoff.grant.surroundings.vendors);
+        allocation.surroundings.vendors.extend(outer);
+        allocation.surroundings.has_others = true;
+        return Ok(allocation);
+    }
+    let drivers = Drivers::read(conf.sysroot());
+    drivers.repair(node);
+    let mut table = instance.gpu_table(node, &drivers, numbering)?;
+    let shows_none = node.numbered_gpus().is_empty() && table.ids().is_empty();
+    if !ids.is_subset(&table.ids())
+        && (shows_none || !table.is_enclosed() && has_fake_resources(instance, node)?)
+    {
+        table.assume(job.open_gpus.as_ref().unwrap_or(ids));
+    }
+    if let Some(open) = &job.open_gpus {
+        table.contain(node, open)?;
+    }
+    table.allocate(node, IdSet::default(), ids)
+}
+
+/// Whether the instance's own R, and not just this job's, lists cores that the node lacks.
+fn has_fake_resources(instance: &Instance, node: &Node) -> Result<bool> {
+    let inventory = instance.broker.inventory()?;
+    Ok(inventory.is_some_and(|inventory| node.check_cores(&inventory.resources.cores).is_err()))
+}

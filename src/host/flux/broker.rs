@@ -1,0 +1,156 @@
+//! Questions to this node's broker, and to the brokers that enclose it.
+
+use std::ffi::CStr;
+use std::io;
+use std::ptr::null;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::api::{Api, flux_t};
+use super::shell::{check, non_null};
+use crate::environment::Variables;
+use crate::host::symbols::{borrowed, to_c};
+use crate::ids::Rank;
+use crate::request::{RankResources, Resources};
+use crate::{Context, Result, bail};
+
+/// FLUX_NODEID_ANY: the local broker answers if it can.
+const NEAREST: u32 = u32::MAX;
+
+/// A connection to a broker on this node.
+pub struct Broker {
+    api: &'static Api,
+    raw: *mut flux_t,
+    is_ours_to_close: bool,
+}
+
+/// What an instance's own R lists for this node.
+pub struct Inventory {
+    pub resources: RankResources,
+    /// Whether the instance wrote that R from its own topology.
+    pub is_discovered: bool,
+}
+
+impl Broker {
+    /// # Safety
+    /// `raw` is an open handle that outlives the value.
+    pub unsafe fn borrow(api: &'static Api, raw: *mut flux_t) -> Self {
+        Self { api, raw, is_ours_to_close: false }
+    }
+
+    pub fn optional_attribute(&self, name: &CStr) -> Option<String> {
+        // SAFETY: the handle and the name are valid, and the result is null or a string.
+        unsafe { borrowed((self.api.flux_attr_get)(self.raw, name.as_ptr())) }
+    }
+
+    fn attribute(&self, name: &CStr) -> Result<String> {
+        let value = self.optional_attribute(name).ok_or_else(io::Error::last_os_error);
+        value.context(format_args!("broker attribute {}", name.to_string_lossy()))
+    }
+
+    /// The ids of the jobs that this instance runs inside, as `/id/id`; `None` for the outermost.
+    pub fn job_path(&self) -> Result<Option<String>> {
+        Ok(Some(self.attribute(c"jobid-path")?).filter(|path| path != "/"))
+    }
+
+    fn rank(&self) -> Result<Rank> {
+        self.attribute(c"rank")?.parse().map(Rank).context("broker attribute rank")
+    }
+
+    /// The enclosing instance's broker on this node.
+    pub fn parent(&self) -> Result<Self> {
+        let uri = to_c(&self.attribute(c"parent-uri")?)?;
+        // SAFETY: the URI is a valid string.
+        let raw = non_null("connecting to the enclosing instance", unsafe {
+            (self.api.flux_open)(uri.as_ptr(), 0)
+        })?;
+        Ok(Self { api: self.api, raw, is_ours_to_close: true })
+    }
+
+    fn request(&self, topic: &CStr, payload: &Value, rank: u32) -> io::Result<String> {
+        let payload = std::ffi::CString::new(payload.to_string())?;
+        // SAFETY: the future is checked before use, and its response is copied before it is destroyed.
+        unsafe {
+            let future = (self.api.flux_rpc)(self.raw, topic.as_ptr(), payload.as_ptr(), rank, 0);
+            if future.is_null() {
+                return Err(io::Error::last_os_error());
+            }
+            let mut response = null();
+            let outcome = match (self.api.flux_rpc_get)(future, &raw mut response) {
+                ..0 => Err(io::Error::last_os_error()),
+                _ => Ok(borrowed(response).unwrap_or_default()),
+            };
+            (self.api.flux_future_destroy)(future);
+            outcome
+        }
+    }
+
+    /// Like `request`, but `None` if the service is for the instance's owner only.
+    fn request_as_owner(&self, topic: &CStr, payload: &Value, rank: u32) -> Result<Option<String>> {
+        match self.request(topic, payload, rank) {
+            Err(error) if error.raw_os_error() == Some(libc::EPERM) => Ok(None),
+            outcome => outcome.map(Some).context(topic.to_string_lossy()),
+        }
+    }
+
+    pub fn hwloc_xml(&self) -> Result<String> {
+        self.request(c"resource.topo-get", &json!({}), NEAREST).context("resource.topo-get")
+    }
+
+    /// This broker's own variables. A shell inherits those of rank 0, which may be on another node.
+    pub fn variables(&self, names: &[&str]) -> Result<Option<Variables>> {
+        #[derive(Deserialize)]
+        struct Response {
+            env: Variables,
+        }
+        let response =
+            self.request_as_owner(c"broker.getenv", &json!({ "names": names }), NEAREST)?;
+        let parse =
+            |text: String| serde_json::from_str(&text).map(|response: Response| response.env);
+        response.map(parse).transpose().context("broker.getenv")
+    }
+
+    /// `None` for a guest.
+    pub fn inventory(&self) -> Result<Option<Inventory>> {
+        #[derive(Deserialize)]
+        struct Response {
+            #[serde(rename = "R")]
+            resources: Resources,
+            method: String,
+        }
+        // Only rank 0 always knows both.
+        let Some(text) = self.request_as_owner(c"resource.get", &json!({}), 0)? else {
+            return Ok(None);
+        };
+        let response: Response = serde_json::from_str(&text).context("resource.get")?;
+        Ok(Some(Inventory {
+            resources: response.resources.of_rank(self.rank()?)?.clone(),
+            is_discovered: response.method == "dynamic-discovery",
+        }))
+    }
+
+    /// What this instance gave, on this node, to the job that runs `child`.
+    pub fn resources_of(&self, child: &Self) -> Result<RankResources> {
+        let (text, mut id) = (to_c(&child.attribute(c"jobid")?)?, 0);
+        // SAFETY: the string and the output are valid.
+        check("flux_job_id_parse", unsafe {
+            (self.api.flux_job_id_parse)(text.as_ptr(), &raw mut id)
+        })?;
+        let payload = json!({ "id": id, "keys": ["R"], "flags": 0 });
+        let response =
+            self.request(c"job-info.lookup", &payload, NEAREST).context("job-info.lookup")?;
+        let response: Value = serde_json::from_str(&response).context("job-info.lookup")?;
+        let Some(resources) = response["R"].as_str() else { bail!("job-info.lookup gave no R") };
+        Ok(Resources::parse(resources)?.of_rank(self.rank()?)?.clone())
+    }
+}
+
+impl Drop for Broker {
+    fn drop(&mut self) {
+        if self.is_ours_to_close {
+            // SAFETY: `parent` opened this handle, and nothing else refers to it.
+            unsafe { (self.api.flux_close)(self.raw) }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! How the plugin was loaded: the `conf` table of `plugin.load`.
+
+use std::ffi::CStr;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::shell::Shell;
+use crate::request::Numbering;
+use crate::{Context, Result};
+
+const LOADED: &CStr = c"job-affinity::loaded";
+const INSTANCE_CONF: &CStr = c"job-affinity::instance-conf";
+/// Stands in for the table where a search path loads the library. flux/rc1.d/job-affinity.py writes it.
+const CONF_FILE: &str = "job-affinity.json";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// Every job of the instance runs under the plugin.
+    #[default]
+    Instance,
+    /// Other jobs may run under Flux's binder.
+    Job,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Conf {
+    pub scope: Scope,
+    /// The library's own path.
+    pub library: PathBuf,
+    /// A folder that holds `rc1.d/job-affinity.py`.
+    pub hooks: Option<PathBuf>,
+    /// Where `sys`, `proc` and `dev` are, if not under `/`.
+    pub sysroot: Option<PathBuf>,
+}
+
+impl Conf {
+    pub fn read(library: &str, table: Option<&str>) -> Result<Self> {
+        let parse = |json: &str| match serde_json::from_str(json)? {
+            // Lua cannot tell an empty table from an empty list.
+            Value::Array(items) if items.is_empty() => Ok(None),
+            Value::Object(keys) if keys.is_empty() => Ok(None),
+            table => serde_json::from_value::<Self>(table).map(Some),
+        };
+        let mut conf = table.map_or(Ok(None), parse).context("the plugin's conf")?;
+        let file = Path::new(library).with_file_name(CONF_FILE);
+        if conf.is_none()
+            && let Ok(json) = std::fs::read_to_string(&file)
+        {
+            conf = parse(&json).context(file.display())?;
+        }
+        let library = std::path::absolute(library).context("the plugin's path")?;
+        Ok(Self { library, ..conf.unwrap_or_default() })
+    }
+
+    /// Makes this load known to the others, and says whether it is the first, which does the work.
+    pub fn register(&self, shell: &Shell) -> Result<bool> {
+        if self.scope == Scope::Instance && shell.note(INSTANCE_CONF).is_none() {
+            shell.leave_note(
+                INSTANCE_CONF,
+                &serde_json::to_string(self).context("the plugin's conf")?,
+            )?;
+        }
+        let is_first = shell.note(LOADED).is_none();
+        shell.leave_note(LOADED, "")?;
+        Ok(is_first)
+    }
+
+    /// A load for the instance outranks one for the job, whichever came first.
+    pub fn in_force(&self, shell: &Shell) -> Result<Self> {
+        match shell.note(INSTANCE_CONF).filter(|_| self.scope == Scope::Job) {
+            Some(json) => serde_json::from_str(&json).context("the instance's plugin conf"),
+            None => Ok(self.clone()),
+        }
+    }
+
+    pub fn sysroot(&self) -> &Path {
+        self.sysroot.as_deref().unwrap_or(Path::new("/"))
+    }
+
+    /// How the other jobs on the node read GPU ids. Containment always reads them as positions.
+    pub fn numbering(&self, is_contained: bool) -> Numbering {
+        match self.scope {
+            Scope::Job if !is_contained => Numbering::Vendor,
+            _ => Numbering::Topology,
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! What the shell says that the job holds on this node.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::shell::Shell;
+use crate::ids::{GpuId, Id, IdSet, Rank};
+use crate::request::{RankResources, Resources};
+use crate::{Context, Result};
+
+pub struct Job {
+    pub tasks: usize,
+    /// The job-wide ranks of this node's tasks, as Flux writes them.
+    pub task_ranks: String,
+    pub resources: RankResources,
+    /// Under device containment, the GPUs that the cgroup leaves open.
+    pub open_gpus: Option<IdSet<GpuId>>,
+}
+
+#[derive(Deserialize)]
+struct RankInfo {
+    broker_rank: Rank,
+    ntasks: usize,
+    taskids: String,
+    resources: RankLists,
+}
+
+#[derive(Deserialize)]
+struct RankLists {
+    cores: String,
+    gpus: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct ShellInfo {
+    ntasks: usize,
+    #[serde(rename = "R")]
+    resources: Resources,
+    #[serde(default)]
+    constrained_resources: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct JobspecInfo {
+    version: u32,
+    nslots: usize,
+    nnodes: i64,
+    cores_per_slot: usize,
+    gpus_per_slot: i64,
+    node_exclusive: bool,
+}
+
+impl Job {
+    pub fn read(shell: &Shell) -> Result<Self> {
+        let RankInfo { broker_rank, ntasks: tasks, taskids, resources: lists } =
+            shell.rank_info()?;
+        let gpus = lists.gpus.unwrap_or_default();
+        // Flux cuts a long list short and ends it with a plus sign.
+        let is_cut = lists.cores.contains('+') || gpus.contains('+');
+        let mut job = Self {
+            tasks,
+            task_ranks: taskids,
+            resources: RankResources::default(),
+            open_gpus: None,
+        };
+        if !is_cut {
+            job.resources.cores = lists.cores.parse().context("the job's cores in R")?;
+            job.resources.gpus = gpus.parse().context("the job's GPUs in R")?;
+        }
+        if is_cut || shell.info_has(c"constrained_resources")? {
+            let info: ShellInfo = shell.info()?;
+            let whole = info.resources.of_rank(broker_rank)?;
+            if info.constrained_resources == true || info.constrained_resources == 1 {
+                job.open_gpus = Some(whole.gpus.clone());
+            }
+            if is_cut {
+                job.resources = trim(shell, whole, tasks, info.ntasks)?;
+            }
+        }
+        Ok(job)
+    }
+}
+
+/// A job such as `-N2 -n7` is allocated eight slots, and the shell leaves the spare one unused.
+fn trim(
+    shell: &Shell,
+    whole: &RankResources,
+    tasks: usize,
+    total_tasks: usize,
+) -> Result<RankResources> {
+    fn lowest<T: Id>(ids: &IdSet<T>, count: usize) -> IdSet<T> {
+        ids.iter().take(count).collect()
+    }
+    let jobspec: JobspecInfo = shell.jobspec_info()?;
+    let has_spare_slots =
+        jobspec.version == 1 && jobspec.nnodes > 1 && jobspec.nslots > total_tasks;
+    if !has_spare_slots || jobspec.node_exclusive || shell.option(c"per-resource")?.is_some() {
+        return Ok(whole.clone());
+    }
+    Ok(RankResources {
+        cores: lowest(&whole.cores, tasks.saturating_mul(jobspec.cores_per_slot)),
+        gpus: lowest(&whole.gpus, tasks.saturating_mul(jobspec.gpus_per_slot.max(0) as usize)),
+    })
+}

@@ -1,0 +1,157 @@
+//! The Flux job-shell plugin: its entry point and hooks.
+//!
+//! | Hook | Process | Does |
+//! |---|---|---|
+//! | load | shell | keeps Flux's two binders from running |
+//! | `shell.init` | shell | plans, binds the shell, sets the job's variables |
+//! | `task.init` | shell | sets one task's variables |
+//! | `task.exec` | forked child | binds the task |
+//! | `task.fork` | shell | fails the job if that bind failed |
+
+mod allocate;
+mod api;
+mod broker;
+mod conf;
+mod editor;
+mod enclosure;
+mod handoff;
+mod job;
+mod launch;
+mod shell;
+mod takeover;
+mod verbose;
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use self::api::{Api, api, flux_plugin_arg_t, flux_plugin_t};
+use self::conf::Conf;
+use self::launch::Launch;
+use self::shell::{Shell, check, fail_job, non_null};
+use self::takeover::Takeover;
+use super::guard::guarded;
+use super::symbols::borrowed;
+use crate::{Error, Result};
+
+const HOOKS: [&CStr; 3] = [c"shell.init", c"task.init", c"task.fork"];
+
+struct Plugin {
+    shell: Shell,
+    conf: Conf,
+    takeover: Takeover,
+    /// Set by `shell.init`.
+    launch: RefCell<Option<Launch>>,
+}
+
+/// Called by the job shell when it loads the library.
+///
+/// # Safety
+/// `handle` is the shell's handle for this plugin.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn flux_plugin_init(handle: *mut flux_plugin_t) -> c_int {
+    match api() {
+        // SAFETY: by the caller's promise.
+        Ok(api) => enter(api, || unsafe { load(api, handle) }),
+        // Not a job shell, or one too old to log through. The host reports that loading failed.
+        Err(_) => -1,
+    }
+}
+
+fn enter(api: &Api, body: impl FnOnce() -> Result<()>) -> c_int {
+    guarded(body).map_err(|error| fail_job(api, &error)).map_or(-1, |()| 0)
+}
+
+/// # Safety
+/// `handle` is the shell's handle for this plugin.
+unsafe fn load(api: &'static Api, handle: *mut flux_plugin_t) -> Result<()> {
+    // SAFETY: the handle is valid, and its path and conf are null or strings.
+    let (shell, path, conf) = unsafe {
+        let shell = Shell::new(
+            api,
+            non_null("flux_plugin_get_shell", (api.flux_plugin_get_shell)(handle))?,
+        );
+        (
+            shell,
+            borrowed((api.flux_plugin_get_path)(handle)),
+            borrowed((api.flux_plugin_get_conf)(handle)),
+        )
+    };
+    let conf = Conf::read(&path.unwrap_or_default(), conf.as_deref())?;
+    if !conf.register(&shell)? {
+        return Ok(());
+    }
+    let takeover = Takeover::begin(&shell)?;
+    let plugin = Box::new(Plugin { shell, conf, takeover, launch: RefCell::new(None) });
+    let plugin: *mut c_void = Box::into_raw(plugin).cast();
+    // SAFETY: the handle owns the box from here on, and frees it only after its last hook.
+    unsafe {
+        check(
+            "flux_plugin_aux_set",
+            (api.flux_plugin_aux_set)(handle, c"job-affinity".as_ptr(), plugin, unload),
+        )?;
+        check(
+            "flux_plugin_set_name",
+            (api.flux_plugin_set_name)(handle, takeover::PLUGIN_NAME.as_ptr()),
+        )?;
+        for topic in HOOKS {
+            check(
+                "flux_plugin_add_handler",
+                (api.flux_plugin_add_handler)(handle, topic.as_ptr(), in_shell, plugin),
+            )?;
+        }
+        check(
+            "flux_plugin_add_handler",
+            (api.flux_plugin_add_handler)(handle, c"task.exec".as_ptr(), in_child, plugin),
+        )?;
+    }
+    Ok(())
+}
+
+unsafe extern "C" fn unload(plugin: *mut c_void) {
+    // SAFETY: this is the box that `load` gave to the handle.
+    drop(unsafe { Box::from_raw(plugin.cast::<Plugin>()) });
+}
+
+unsafe extern "C" fn in_shell(
+    _: *mut flux_plugin_t,
+    topic: *const c_char,
+    _: *mut flux_plugin_arg_t,
+    plugin: *mut c_void,
+) -> c_int {
+    // SAFETY: the shell passes the topic, and the pointer that `load` registered.
+    let (topic, plugin) = unsafe { (CStr::from_ptr(topic), &*plugin.cast::<Plugin>()) };
+    api().map_or(-1, |api| enter(api, || plugin.on(topic)))
+}
+
+/// Runs between fork and exec, so it only makes system calls. Nothing here can panic.
+unsafe extern "C" fn in_child(
+    _: *mut flux_plugin_t,
+    _: *const c_char,
+    _: *mut flux_plugin_arg_t,
+    plugin: *mut c_void,
+) -> c_int {
+    // SAFETY: the shell passes the pointer that `load` registered.
+    let plugin = unsafe { &*plugin.cast::<Plugin>() };
+    if let Ok(Some(launch)) = plugin.launch.try_borrow().as_deref() {
+        launch.bind_child();
+    }
+    0
+}
+
+impl Plugin {
+    fn on(&self, topic: &CStr) -> Result<()> {
+        if topic == c"shell.init" {
+            let options = self.takeover.finish(&self.shell)?;
+            let launch = Launch::prepare(&self.shell, &self.conf.in_force(&self.shell)?, options)?;
+            self.launch.replace(Some(launch));
+            return Ok(());
+        }
+        let mut launch = self.launch.borrow_mut();
+        let launch =
+            launch.as_mut().ok_or_else(|| Error::new("a task is starting without a plan"))?;
+        match topic.to_bytes() {
+            b"task.init" => launch.start_task(&self.shell.current_task()?),
+            _ => launch.check_child(),
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! One type for each index space, and sets of them in the notation of Flux RFC 22.
+
+use std::fmt::{self, Debug, Display};
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::quote;
+use crate::{Error, Result, bail, limits};
+
+/// A number in one index space.
+pub trait Id: Copy + Ord {
+    /// What messages call it.
+    const NOUN: &str;
+    /// The first number that is refused.
+    const LIMIT: u32;
+    /// Wraps a number.
+    fn new(number: u32) -> Self;
+    /// The number.
+    fn number(self) -> u32;
+
+    /// The number, to index a table.
+    fn position(self) -> usize {
+        self.number() as usize
+    }
+
+    /// Wraps a number that comes from outside.
+    fn checked(number: u64) -> Result<Self> {
+        if number >= u64::from(Self::LIMIT) {
+            let (noun, last) = (Self::NOUN, Self::LIMIT - 1);
+            bail!("{noun} {number} is beyond the limit; use 0 to {last}");
+        }
+        Ok(Self::new(number as u32))
+    }
+}
+
+macro_rules! id_type {
+    ($(#[$doc:meta])* $name:ident, $noun:literal, $limit:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub struct $name(pub u32);
+
+        impl $crate::ids::Id for $name {
+            const NOUN: &str = $noun;
+            const LIMIT: u32 = $limit;
+            fn new(number: u32) -> Self {
+                Self(number)
+            }
+            fn number(self) -> u32 {
+                self.0
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(&self.0, f)
+            }
+        }
+    };
+}
+pub(crate) use id_type;
+
+id_type!(
+    /// A core as R numbers it: hwloc's logical index.
+    CoreId, "core id", limits::CPUS
+);
+id_type!(
+    /// A hardware thread as the kernel numbers it.
+    Cpu, "CPU", limits::CPUS
+);
+id_type!(
+    /// A NUMA domain as the kernel numbers it.
+    NumaId, "NUMA domain", limits::NUMA_DOMAINS
+);
+id_type!(
+    /// A GPU as R numbers it.
+    GpuId, "GPU id", limits::GPUS
+);
+id_type!(
+    /// A GPU as its vendor's tools and runtime number it.
+    GpuIndex, "GPU index", limits::GPUS
+);
+id_type!(
+    /// A broker's or a task's rank.
+    Rank, "rank", limits::RANKS
+);
+
+/// A set of ids, written as `0-3,8`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct IdSet<T> {
+    /// Never ends in a zero word, so that equal sets compare equal.
+    words: Vec<u64>,
+    space: PhantomData<T>,
+}
+
+impl<T> Default for IdSet<T> {
+    fn default() -> Self {
+        Self { words: Vec::new(), space: PhantomData }
+    }
+}
+
+impl<T: Id> IdSet<T> {
+    /// The ids from 0 up to, but without, `count`.
+    pub fn below(count: usize) -> Self {
+        (0..count as u32).map(T::new).collect()
+    }
+
+    /// Adds an id.
+    pub fn insert(&mut self, id: T) {
+        self.insert_range(id, id);
+    }
+
+    fn insert_range(&mut self, first: T, last: T) {
+        let (first, last) = (first.position(), last.position());
+        if self.words.len() <= last / 64 {
+            self.words.resize(last / 64 + 1, 0);
+        }
+        for word in first / 64..=last / 64 {
+            let low = first.saturating_sub(word * 64);
+            let high = (last - word * 64).min(63);
+            self.words[word] |= (u64::MAX << low) & (u64::MAX >> (63 - high));
+        }
+    }
+
+    /// Adds all of another set.
+    pub fn add(&mut self, other: &Self) {
+        self.words.resize(self.words.len().max(other.words.len()), 0);
+        for (mine, theirs) in self.words.iter_mut().zip(&other.words) {
+            *mine |= theirs;
+        }
+    }
+
+    /// Whether the set holds `id`.
+    pub fn contains(&self, id: T) -> bool {
+        let word = self.words.get(id.position() / 64);
+        word.is_some_and(|word| word >> (id.position() % 64) & 1 == 1)
+    }
+
+    /// Whether the sets have an id in common.
+    pub fn intersects(&self, other: &Self) -> bool {
+        self.words.iter().zip(&other.words).any(|(a, b)| a & b != 0)
+    }
+
+    /// Whether `other` holds all of this set.
+    pub fn is_subset(&self, other: &Self) -> bool {
+        self.words.len() <= other.words.len()
+            && self.words.iter().zip(&other.words).all(|(a, b)| a & !b == 0)
+    }
+
+    /// The ids that `other` lacks.
+    pub fn without(&self, other: &Self) -> Self {
+        self.iter().filter(|&id| !other.contains(id)).collect()
+    }
+
+    /// How many ids the set holds.
+    pub fn len(&self) -> usize {
+        self.words.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// Whether the set holds no id.
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// The lowest id.
+    pub fn first(&self) -> Option<T> {
+        self.iter().next()
+    }
+
+    /// The ids in ascending order.
+    pub fn iter(&self) -> impl Iterator<Item = T> + Clone + '_ {
+        self.words.iter().enumerate().flat_map(|(position, &word)| {
+            let nonzero = |bits: u64| (bits != 0).then_some(bits);
+            std::iter::successors(nonzero(word), move |bits| nonzero(bits & (bits - 1)))
+                .map(move |bits| T::new(position as u32 * 64 + bits.trailing_zeros()))
+        })
+    }
+
+    /// Parses a list of numbers and ranges, with `number` reading each number.
+    pub(crate) fn parse_with(text: &str, number: fn(&str) -> Option<u64>) -> Result<Self> {
+        let malformed = || {
+            let (text, noun) = (quote(text), T::NOUN);
+            Error::new(format_args!("{text} is not a list of {noun}s; write it like 0-3,8"))
+        };
+        let take_id = |rest: &mut &str| {
+            let end = rest.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(rest.len());
+            let id = T::checked(number(&rest[..end]).ok_or_else(malformed)?);
+            *rest = rest[end..].trim_start();
+            id
+        };
+        let list = text.trim();
+        let bracketed = list.strip_prefix('[').and_then(|list| list.strip_suffix(']'));
+        let mut rest = bracketed.unwrap_or(list).trim();
+        let mut set = Self::default();
+        while !rest.is_empty() {
+            let first = take_id(&mut rest)?;
+            let mut last = first;
+            if let Some(after) = rest.strip_prefix('-') {
+                rest = after.trim_start();
+                last = take_id(&mut rest)?;
+            }
+            if last < first {
+                bail!("a range in {} runs backwards; put the lower number first", quote(text));
+            }
+            set.insert_range(first, last);
+            rest = rest.strip_prefix(',').unwrap_or(rest).trim_start();
+        }
+        Ok(set)
+    }
+}
+
+impl<T: Id> FromStr for IdSet<T> {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse_with(text, |digits| digits.parse().ok())
+    }
+}
+
+impl<T: Id> Extend<T> for IdSet<T> {
+    fn extend<I: IntoIterator<Item = T>>(&mut self, ids: I) {
+        ids.into_iter().for_each(|id| self.insert(id));
+    }
+}
+
+impl<T: Id> FromIterator<T> for IdSet<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(ids: I) -> Self {
+        let mut set = Self::default();
+        set.extend(ids);
+        set
+    }
+}
+
+impl<T: Id> Display for IdSet<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut numbers = self.iter().map(Id::number).peekable();
+        let mut separator = "";
+        while let Some(first) = numbers.next() {
+            let mut last = first;
+            while numbers.next_if_eq(&(last + 1)).is_some() {
+                last += 1;
+            }
+            write!(f, "{separator}{first}")?;
+            if last > first {
+                write!(f, "-{last}")?;
+            }
+            separator = ",";
+        }
+        Ok(())
+    }
+}
+
+impl<T: Id> Debug for IdSet<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{self}]")
+    }
+}
+
+/// Gives a type with `Display` and `FromStr` the same form in JSON.
+macro_rules! serde_as_text {
+    ($type:ty $(, $parameter:ident: $bound:path)?) => {
+        impl$(<$parameter: $bound>)? Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+                out.collect_str(self)
+            }
+        }
+
+        impl<'de $(, $parameter: $bound)?> Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;
+
+serde_as_text!(IdSet<T>, T: Id);

@@ -1,0 +1,16 @@
+//! Sizes beyond which input is refused at once. All lie far above real use.
+
+/// CPUs, and so cores, on a node.
+pub const CPUS: u32 = 16_384;
+/// NUMA domains on a node.
+pub const NUMA_DOMAINS: u32 = 1_024;
+/// GPUs on a node.
+pub const GPUS: u32 = 1_024;
+/// Tasks on a node.
+pub const TASKS: usize = 65_536;
+/// Broker ranks in an instance, and tasks in a job.
+pub const RANKS: u32 = 1 << 26;
+/// Bytes in one input file or XML text.
+pub const FILE_BYTES: usize = 64 << 20;
+/// Nesting of XML elements. hwloc recurses once for each level.
+pub const XML_DEPTH: usize = 128;

@@ -1,0 +1,279 @@
+//! The one module that knows hwloc: turns a topology into a [`Node`].
+
+use std::ffi::CStr;
+
+use hwlocality::Topology;
+use hwlocality::object::TopologyObject;
+use hwlocality::object::attributes::{ObjectAttributes, PCIDeviceAttributes, UpstreamAttributes};
+use hwlocality::object::types::{OSDeviceType, ObjectType};
+use hwlocality::topology::builder::{TopologyBuilder, TypeFilter};
+
+use super::inventory::{Backend, Inventory, OsDevice, PciDevice};
+use super::pci::PciKind;
+use super::{Core, Domain, Fabric, Locality, Nic, Node, PciAddress};
+use crate::ids::{Id, IdSet, NumaId};
+use crate::{Context, Error, Result, bail, limits};
+
+/// Variables under which hwloc reads XML without loading its plugins and libxml2, which takes
+/// longer than the reading, and without writing to stderr.
+pub const LEAN_LOAD_VARIABLES: [(&str, &str); 3] =
+    [("HWLOC_PLUGINS_PATH", ""), ("HWLOC_LIBXML", "0"), ("HWLOC_HIDE_ERRORS", "2")];
+
+pub fn load(xml: &str) -> Result<Node> {
+    let refused = || {
+        let version = xml.split("<topology version=\"").nth(1).and_then(|rest| rest.get(..1));
+        Error::new(match version {
+            Some("3") => "this hwloc cannot read XML version 3; install hwloc 2.10 or later",
+            _ => "hwloc finds the XML inconsistent; record it again with lstopo",
+        })
+    };
+    if xml.len() > limits::FILE_BYTES || xml.contains('\0') {
+        return Err(refused());
+    }
+    let builder = builder()?.from_xml(xml).map_err(|_| refused())?;
+    read(&builder.build().map_err(|_| refused())?)
+}
+
+pub fn discover() -> Result<Node> {
+    // As in Flux: the GL back end contacts an X server.
+    let builder = builder()?;
+    let builder = builder.without_component("gl").or_else(|_| self::builder())?;
+
+    read(&builder.build().context("hwloc cannot discover this machine")?)
+}
+
+/// Keeps the I/O devices that Flux keeps, so that both walk the same ones.
+fn builder() -> Result<TopologyBuilder> {
+    Topology::builder().with_io_type_filter(TypeFilter::KeepImportant).context("hwloc")
+}
+
+fn read(topology: &Topology) -> Result<Node> {
+    let mut node = Node {
+        hostname: info(topology.root_object(), "HostName"),
+        cores: cores(topology)?,
+        domains: domains(topology)?,
+        nics: nics(topology)?,
+        ..Node::default()
+    };
+    inventory(topology)?.fill(&mut node)?;
+    Ok(node)
+}
+
+fn text(text: &CStr) -> String {
+    text.to_string_lossy().trim().to_owned()
+}
+
+fn info(object: &TopologyObject, name: &str) -> Option<String> {
+    let found = object.infos().iter().find(|info| info.name().to_bytes() == name.as_bytes());
+    found.map(|info| text(info.value()))
+}
+
+/// Collects a bitmap. The limit also ends an infinite one.
+fn ids<T: Id, C: FromIterator<T>>(bits: impl Iterator<Item = impl Into<usize>>) -> Result<C> {
+    bits.map(|bit| T::checked(bit.into() as u64)).collect()
+}
+
+fn numa_id(domain: &TopologyObject) -> Result<NumaId> {
+    NumaId::checked(domain.os_index().map_or(u64::MAX, |index| index as u64))
+}
+
+fn position_above(object: &TopologyObject, kind: ObjectType) -> Option<u32> {
+    object.first_ancestor_with_type(kind).map(|found| found.logical_index() as u32)
+}
+
+fn cores(topology: &Topology) -> Result<Vec<Core>> {
+    let has_cores = topology.objects_with_type(ObjectType::Core).next().is_some();
+    let level = if has_cores { ObjectType::Core } else { ObjectType::PU };
+    let read_core = |core: &TopologyObject| {
+        let cpus: Vec<_> = core.cpuset().map_or(Ok(Vec::new()), |set| ids(set.iter_set()))?;
+        // Ordinary memory comes before high-bandwidth memory among an object's children.
+        let mut above = std::iter::once(core).chain(core.ancestors());
+        let memory = above.find_map(|object| object.memory_children().next());
+        let Some(memory) = memory.filter(|_| !cpus.is_empty()) else {
+            bail!("core {} has no CPUs or no memory; record the XML again", core.logical_index());
+        };
+        Ok(Core { cpus, numa: numa_id(memory)?, l3: position_above(core, ObjectType::L3Cache) })
+    };
+    let cores: Vec<Core> =
+        topology.objects_with_type(level).map(read_core).collect::<Result<_>>()?;
+    let threads = cores.iter().flat_map(|core| &core.cpus);
+    if threads.clone().count() != threads.copied().collect::<IdSet<_>>().len() {
+        bail!("two cores share a CPU in the XML; record it again with lstopo");
+    }
+    Ok(cores)
+}
+
+fn domains(topology: &Topology) -> Result<Vec<Domain>> {
+    let read_domain = |domain: &TopologyObject| {
+        Ok(Domain {
+            id: numa_id(domain)?,
+            cpus: locality_of(domain)?.cpus,
+            package: position_above(domain, ObjectType::Package),
+            memory: domain.total_memory(),
+            distances: Vec::new(),
+        })
+    };
+    let mut domains: Vec<Domain> =
+        topology.objects_with_type(ObjectType::NUMANode).map(read_domain).collect::<Result<_>>()?;
+    domains.sort_by_key(|domain| domain.id);
+
+    let matrices = topology.distances_with_type(None, ObjectType::NUMANode).context("hwloc")?;
+    let is_latency = |name: &CStr| name.to_bytes().ends_with(b"Latency");
+    let Some(matrix) = matrices.iter().find(|matrix| matrix.name().is_none_or(is_latency)) else {
+        return Ok(domains);
+    };
+    let listed: Vec<_> = matrix.objects().map(|object| numa_id(object?).ok()).collect();
+    let row_of = |domain: &Domain| listed.iter().position(|&id| id == Some(domain.id));
+    if let Some(rows) = domains.iter().map(row_of).collect::<Option<Vec<usize>>>() {
+        for (domain, from) in domains.iter_mut().zip(&rows) {
+            let latency =
+                |to: &usize| matrix.distances()[from * listed.len() + to].min(0xffff) as u32;
+            domain.distances = rows.iter().map(latency).collect();
+        }
+    }
+    Ok(domains)
+}
+
+fn locality_of(object: &TopologyObject) -> Result<Locality> {
+    let mut above = std::iter::once(object).chain(object.ancestors());
+    match above.find_map(|object| object.cpuset().zip(object.nodeset())) {
+        Some((cpus, numa)) => {
+            Ok(Locality { cpus: ids(cpus.iter_set())?, numa: ids(numa.iter_set())? })
+        }
+        None => Ok(Locality::default()),
+    }
+}
+
+fn pci_attributes(object: &TopologyObject) -> Option<&PCIDeviceAttributes> {
+    match object.attributes()? {
+        ObjectAttributes::PCIDevice(pci) => Some(pci),
+        ObjectAttributes::Bridge(bridge) => match bridge.upstream_attributes()? {
+            UpstreamAttributes::PCI(pci) => Some(pci),
+        },
+        _ => None,
+    }
+}
+
+fn pci_address(object: &TopologyObject) -> Option<PciAddress> {
+    pci_attributes(object).map(|pci| PciAddress {
+        domain: pci.domain().into(),
+        bus: pci.bus_id(),
+        device: pci.bus_device(),
+        function: pci.function(),
+    })
+}
+
+fn pci_kind(object: &TopologyObject) -> Option<PciKind> {
+    pci_attributes(object).map(|pci| PciKind {
+        class: pci.class_id(),
+        vendor: pci.vendor_id(),
+        device: pci.device_id(),
+    })
+}
+
+fn pci_device(object: &TopologyObject) -> Result<Option<PciDevice>> {
+    let (Some(address), Some(kind)) = (pci_address(object), pci_kind(object)) else {
+        return Ok(None);
+    };
+    Ok(Some(PciDevice {
+        address,
+        kind,
+        locality: locality_of(object)?,
+        // A device hangs on a switch's downstream port, which hangs on its upstream port.
+        switch: object.ancestors().nth(1).and_then(pci_address),
+        model: info(object, "PCIDevice"),
+        link_speed: pci_attributes(object).map_or(0, |pci| (pci.link_speed() * 1000.0) as u32),
+    }))
+}
+
+fn is_gpu(object: &TopologyObject) -> bool {
+    pci_kind(object).is_some_and(PciKind::is_gpu)
+}
+
+fn inventory(topology: &Topology) -> Result<Inventory> {
+    let mut inventory = Inventory::default();
+    for object in topology.objects_with_type(ObjectType::PCIDevice) {
+        inventory.has_pci_devices = true;
+        if is_gpu(object) {
+            inventory.pci_gpus.extend(pci_device(object)?);
+        }
+    }
+    for object in topology.objects_with_type(ObjectType::OSDevice) {
+        let Some(backend) = info(object, "Backend").as_deref().and_then(Backend::from_name) else {
+            continue;
+        };
+        let parent = object.first_ancestor_with_type(ObjectType::PCIDevice);
+        // hwloc before 2.12 hangs a GPU's further partitions on the bridge above it.
+        let sibling = || {
+            let bridge =
+                object.parent().filter(|above| above.object_type() == ObjectType::Bridge)?;
+            let mut gpus = bridge.io_children().filter(|child| is_gpu(child));
+            gpus.next().filter(|_| backend == Backend::Rsmi && gpus.next().is_none())
+        };
+        inventory.devices.push(OsDevice {
+            backend,
+            name: object.name().map(text).unwrap_or_default(),
+            pci: parent.or_else(sibling).map_or(Ok(None), pci_device)?,
+            is_under_pci: parent.is_some(),
+            locality: locality_of(object)?,
+            uuid: info(object, "AMDUUID").or_else(|| info(object, "NVIDIAUUID")),
+            serial: info(object, "AMDSerial").or_else(|| info(object, "NVIDIASerial")),
+            maker: info(object, "GPUVendor"),
+            model: info(object, "GPUModel").or_else(|| info(object, "LevelZeroModel")),
+        });
+    }
+    inventory.links = links(topology)?;
+    Ok(inventory)
+}
+
+/// For each GPU, the bandwidth of its NVLink or xGMI links to the others.
+fn links(topology: &Topology) -> Result<Vec<(PciAddress, Vec<(PciAddress, u64)>)>> {
+    let mut links = Vec::new();
+    for matrix in topology.distances(None).context("hwloc")? {
+        if !matrix.name().is_some_and(|name| name.to_bytes().ends_with(b"Bandwidth")) {
+            continue;
+        }
+        let address = |object: Option<&TopologyObject>| {
+            pci_address(object?.first_ancestor_with_type(ObjectType::PCIDevice)?)
+        };
+        let ends: Vec<_> = matrix.objects().map(address).collect();
+        for (from, row) in ends.iter().zip(matrix.distances().chunks(ends.len().max(1))) {
+            let others = ends.iter().zip(row).filter(|&(to, _)| to != from);
+            let row = others.filter_map(|(&to, &bandwidth)| Some((to?, bandwidth))).collect();
+            links.extend(from.map(|from| (from, row)));
+        }
+    }
+    Ok(links)
+}
+
+fn nics(topology: &Topology) -> Result<Vec<Nic>> {
+    let mut nics = Vec::new();
+    for object in topology.objects_with_type(ObjectType::PCIDevice) {
+        let named = |wanted: OSDeviceType, prefix: &str| {
+            let is_wanted = |child: &&TopologyObject| {
+                matches!(child.attributes(), Some(ObjectAttributes::OSDevice(device))
+                    if device.device_type() == wanted)
+            };
+            let names = object.io_children().filter(is_wanted).filter_map(|child| child.name());
+            names.map(text).find(|name| name.starts_with(prefix))
+        };
+        let rdma = named(OSDeviceType::OpenFabrics, "");
+        let is_rdma = rdma.is_some();
+        let name = named(OSDeviceType::Network, "cxi").or(rdma);
+        let Some(name) = name.or_else(|| named(OSDeviceType::Network, "")) else { continue };
+        let Some(pci) = pci_device(object)? else { continue };
+        nics.push(Nic {
+            name,
+            fabric: match (pci.kind.is_slingshot(), is_rdma) {
+                (true, _) => Fabric::Slingshot,
+                (_, true) => Fabric::InfiniBand,
+                _ => Fabric::Ethernet,
+            },
+            pci: pci.address,
+            locality: pci.locality,
+            switch: pci.switch,
+            link_speed: pci.link_speed,
+        });
+    }
+    Ok(nics)
+}

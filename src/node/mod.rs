@@ -1,0 +1,194 @@
+//! A node as plain owned data: cores, NUMA domains, GPUs and NICs.
+
+pub mod drivers;
+mod gpu;
+mod hwloc;
+mod inventory;
+mod pci;
+mod uuid;
+mod xml;
+
+use serde::{Deserialize, Serialize};
+
+pub use gpu::{Gpu, Vendor};
+pub(crate) use hwloc::LEAN_LOAD_VARIABLES;
+pub use pci::PciAddress;
+pub use uuid::Uuid;
+
+use crate::ids::{CoreId, Cpu, Id, IdSet, NumaId};
+use crate::{Result, bail};
+
+/// The hardware of one node.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    /// The host that the XML was recorded on.
+    pub hostname: Option<String>,
+    /// Cores, at the position of their id.
+    pub cores: Vec<Core>,
+    /// NUMA domains in ascending order, with those that have no CPUs.
+    pub domains: Vec<Domain>,
+    /// The GPUs that Flux counts, at the position of their id.
+    pub gpus: Vec<Gpu>,
+    /// GPUs that only the PCI bus, Level Zero or a driver shows, in the vendors' order.
+    pub uncounted_gpus: Vec<Gpu>,
+    /// How many GPUs Flux counts if it does not merge the back ends of one device.
+    pub gpu_backend_count: usize,
+    /// Network adapters.
+    pub nics: Vec<Nic>,
+}
+
+/// One core.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Core {
+    /// Its usable hardware threads, in ascending order. Never empty.
+    pub cpus: Vec<Cpu>,
+    /// The domain of its ordinary memory.
+    pub numa: NumaId,
+    /// Its L3 cache, counted over the node.
+    pub l3: Option<u32>,
+}
+
+/// One NUMA domain.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Domain {
+    /// The kernel's number.
+    pub id: NumaId,
+    /// The CPUs beside it.
+    pub cpus: IdSet<Cpu>,
+    /// Its package, counted over the node.
+    pub package: Option<u32>,
+    /// Its size in bytes.
+    pub memory: u64,
+    /// Its relative latency to each domain, in the order of [`Node::domains`]; empty if unknown.
+    pub distances: Vec<u32>,
+}
+
+/// The part of a node that a device is attached to.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Locality {
+    /// The NUMA domains.
+    pub numa: IdSet<NumaId>,
+    /// The closest CPUs, which can be fewer than the domains hold.
+    pub cpus: IdSet<Cpu>,
+}
+
+/// The kind of network that an adapter belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fabric {
+    /// HPE Slingshot.
+    Slingshot,
+    /// InfiniBand, or another RDMA device.
+    InfiniBand,
+    /// Anything else.
+    Ethernet,
+}
+
+/// One network adapter.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Nic {
+    /// The name of its RDMA or CXI device, or else of its interface.
+    pub name: String,
+    /// Its kind of network.
+    pub fabric: Fabric,
+    /// Its PCI address.
+    pub pci: PciAddress,
+    /// Where it is attached.
+    #[serde(flatten)]
+    pub locality: Locality,
+    /// The nearest PCIe switch above it.
+    #[serde(skip)]
+    pub switch: Option<PciAddress>,
+    /// Its PCIe link in MB/s; 0 if unknown.
+    pub link_speed: u32,
+}
+
+impl Node {
+    /// Reads hwloc XML, however it was saved or edited.
+    pub fn from_xml(text: &str) -> Result<Self> {
+        hwloc::load(&xml::normalize(text)?)
+    }
+
+    /// Reads XML that hwloc has just exported, which needs no second look.
+    pub fn from_exported_xml(text: &str) -> Result<Self> {
+        match xml::is_hwloc_export(text) {
+            true => hwloc::load(text),
+            false => Self::from_xml(text),
+        }
+    }
+
+    /// Discovers the machine that this process runs on.
+    pub fn discover() -> Result<Self> {
+        hwloc::discover()
+    }
+
+    /// The ids of all cores.
+    pub fn core_ids(&self) -> IdSet<CoreId> {
+        IdSet::below(self.cores.len())
+    }
+
+    /// The core with an id that [`Node::check_cores`] has passed.
+    pub fn core(&self, id: CoreId) -> &Core {
+        &self.cores[id.position()]
+    }
+
+    /// Refuses core ids beyond the node.
+    pub fn check_cores(&self, cores: &IdSet<CoreId>) -> Result<()> {
+        let (known, beyond) = (self.core_ids(), cores.without(&self.core_ids()));
+        if known.is_empty() {
+            bail!("the topology lists no cores; record the whole node with lstopo");
+        }
+        if !beyond.is_empty() {
+            bail!("cores {beyond} are not on this node, which has {known}; correct the ids in R");
+        }
+        Ok(())
+    }
+
+    /// All hardware threads of some cores.
+    pub fn cpus_of(&self, cores: impl IntoIterator<Item = CoreId>) -> IdSet<Cpu> {
+        cores.into_iter().flat_map(|id| &self.core(id).cpus).copied().collect()
+    }
+
+    /// The cores that have a thread among `cpus`.
+    pub fn cores_of(&self, cpus: &IdSet<Cpu>) -> IdSet<CoreId> {
+        let has_thread = |&id: &CoreId| self.core(id).cpus.iter().any(|&cpu| cpus.contains(cpu));
+        (0..self.cores.len() as u32).map(CoreId).filter(has_thread).collect()
+    }
+
+    /// The NUMA domains of some cores.
+    pub fn numa_of(&self, cores: impl IntoIterator<Item = CoreId>) -> IdSet<NumaId> {
+        cores.into_iter().map(|id| self.core(id).numa).collect()
+    }
+
+    /// Counted and uncounted GPUs together.
+    pub fn all_gpus(&self) -> impl Iterator<Item = &Gpu> + Clone {
+        self.gpus.iter().chain(&self.uncounted_gpus)
+    }
+
+    /// The GPUs that ids in R name. Where Flux counts none, R was written by hand for the others.
+    pub fn numbered_gpus(&self) -> &[Gpu] {
+        if self.gpus.is_empty() { &self.uncounted_gpus } else { &self.gpus }
+    }
+
+    /// Whether a device's locality says nothing: it covers all of several domains, or none.
+    pub fn lacks_locality(&self, locality: &Locality) -> bool {
+        let populated = self.numa_of(self.core_ids().iter());
+        locality.numa.is_empty() || (populated.len() > 1 && populated.is_subset(&locality.numa))
+    }
+
+    /// How far a domain is from the nearest of `targets`: 0 if it is one of them, otherwise
+    /// ordered by NUMA latency and then by package.
+    pub fn distance(&self, from: NumaId, targets: &IdSet<NumaId>) -> u32 {
+        const UNKNOWN_LATENCY: u32 = 20;
+        if targets.contains(from) {
+            return 0;
+        }
+        let find = |id| self.domains.binary_search_by_key(&id, |domain| domain.id).ok();
+        let between = |target| {
+            let (from, to) = (&self.domains[find(from)?], find(target)?);
+            let latency = from.distances.get(to).copied().unwrap_or(UNKNOWN_LATENCY);
+            Some(2 * latency + 1 + u32::from(from.package != self.domains[to].package))
+        };
+        targets.iter().filter_map(between).min().unwrap_or(2 * UNKNOWN_LATENCY + 2)
+    }
+}

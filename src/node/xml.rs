@@ -1,0 +1,201 @@
+//! Checks a topology file and rewrites it in the one spelling that hwloc's own parser reads.
+//!
+//! That parser misreads other spacing and quoting, and trusts the structure enough to crash.
+
+use quick_xml::Reader;
+use quick_xml::events::{BytesStart, Event};
+
+use crate::error::quote;
+use crate::{Context, Error, Result, bail, limits};
+
+const HEADER: &str =
+    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!DOCTYPE topology SYSTEM \"hwloc";
+
+/// Whether the text starts and ends exactly as hwloc writes it.
+pub fn is_hwloc_export(text: &str) -> bool {
+    text.starts_with(HEADER) && text.ends_with("\n</topology>\n")
+}
+
+pub fn normalize(text: &str) -> Result<String> {
+    if text.len() > limits::FILE_BYTES {
+        bail!("the XML is larger than the limit of {} MiB", limits::FILE_BYTES >> 20);
+    }
+    let mut reader = Reader::from_str(text);
+    reader.config_mut().trim_text(true);
+    let mut writer = Writer { out: String::with_capacity(text.len()), ..Writer::default() };
+    writer.out += HEADER;
+    writer.out += "2.dtd\">\n";
+    loop {
+        let outcome = reader.read_event().map_err(Error::new).and_then(|event| writer.write(event));
+        match outcome {
+            Ok(true) => {}
+            Ok(false) => return Ok(writer.out),
+            Err(cause) => {
+                let before = text.bytes().take(reader.buffer_position() as usize);
+                let line = 1 + before.filter(|&byte| byte == b'\n').count();
+                bail!("XML line {line}: {cause}; record the node again with `lstopo --of xml`");
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Writer {
+    out: String,
+    /// For each open element, the kind of object it is, if it is one.
+    open: Vec<Option<Family>>,
+    is_complete: bool,
+    is_version_1: bool,
+    /// Where the value of the open element's `length` attribute belongs.
+    length_at: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Family {
+    Processing,
+    Memory,
+    Other,
+}
+
+impl Writer {
+    /// Says whether more events follow.
+    fn write(&mut self, event: Event) -> Result<bool> {
+        match event {
+            Event::Start(element) => {
+                let family = self.start(&element, ">")?;
+                self.open.push(family);
+            }
+            Event::Empty(element) => {
+                self.start(&element, "/>")?;
+            }
+            Event::End(element) => {
+                self.open.pop();
+                self.content("");
+                self.out.extend(["</", &String::from_utf8_lossy(element.name().0), ">\n"]);
+                self.is_complete = self.open.is_empty();
+            }
+            Event::Text(_) if self.open.is_empty() => bail!("this is not an hwloc topology"),
+            Event::Text(text) => self.content(&String::from_utf8_lossy(&text)),
+            Event::Eof if self.is_complete => return Ok(false),
+            Event::Eof if self.open.is_empty() => bail!("there is no topology in it"),
+            Event::Eof => bail!("the file is cut short"),
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    /// Writes a list of numbers, whose length in bytes hwloc wants to be told.
+    fn content(&mut self, text: &str) {
+        if let Some(position) = self.length_at.take() {
+            let list: String = text.split_whitespace().flat_map(|word| [word, " "]).collect();
+            self.out.insert_str(position, &list.len().to_string());
+            self.out += &list;
+        }
+    }
+
+    fn start(&mut self, element: &BytesStart, end: &str) -> Result<Option<Family>> {
+        let name = String::from_utf8_lossy(element.name().0);
+        if self.is_complete || self.open.is_empty() != (name == "topology") {
+            bail!("expected one hwloc topology, but found the element {}", quote(&name));
+        }
+        if self.open.len() >= limits::XML_DEPTH {
+            bail!("elements are nested deeper than the limit of {}", limits::XML_DEPTH);
+        }
+        let mut attributes = Vec::with_capacity(12);
+        for attribute in element.attributes() {
+            let attribute = attribute.context("bad attribute")?;
+            let key = std::str::from_utf8(attribute.key.0).context("bad attribute")?;
+            attributes.push((key, attribute.unescape_value().context("bad attribute")?));
+        }
+        // hwloc reads the other attributes according to the type.
+        attributes.sort_by_key(|&(key, _)| key != "type");
+        let find = |wanted: &str| {
+            attributes.iter().find(|&&(key, _)| key == wanted).map(|(_, value)| &**value)
+        };
+        if name == "topology" {
+            self.is_version_1 = find("version").is_none();
+        }
+        let family = (name == "object").then(|| self.check_object(&find)).transpose()?;
+
+        self.content("");
+        self.out.extend(["<", &name]);
+        let is_list = matches!(&*name, "indexes" | "u64values") && end == ">";
+        for (key, value) in attributes.iter().filter(|&&(key, _)| !is_list || key != "length") {
+            self.out.extend([" ", key, "=\""]);
+            escape(value, &mut self.out);
+            self.out.push('"');
+        }
+        if is_list {
+            self.out += " length=\"";
+            self.length_at = Some(self.out.len());
+            self.out.push('"');
+        }
+        self.out += end;
+        Ok(family)
+    }
+
+    fn check_object<'a>(&self, find: &dyn Fn(&str) -> Option<&'a str>) -> Result<Family> {
+        let Some(kind) = find("type") else { bail!("an object has no type") };
+        let family = match kind {
+            "Bridge" | "PCIDev" | "OSDev" | "Misc" => Family::Other,
+            "NUMANode" | "MemCache" if !self.is_version_1 => Family::Memory,
+            _ => Family::Processing,
+        };
+        let parent = self.open.last().copied().flatten();
+        let is_placed_right = match parent {
+            None => self.open.len() == 1 && matches!(kind, "Machine" | "System"),
+            Some(parent) => parent == Family::Processing || parent == family || kind == "Misc",
+        };
+        if !is_placed_right && !(parent == Some(Family::Memory) && family == Family::Other) {
+            bail!("an object of type {} is out of place", quote(kind));
+        }
+        if family == Family::Other {
+            return Ok(family);
+        }
+        for (set, complete) in [("cpuset", "complete_cpuset"), ("nodeset", "complete_nodeset")] {
+            let is_optional = self.is_version_1 && set == "nodeset" && find(set).is_none();
+            for name in [set, complete].into_iter().filter(|_| !is_optional) {
+                if !find(name).is_some_and(|value| is_bitmap(value, name == complete)) {
+                    bail!("an object of type {} has no valid {name}", quote(kind));
+                }
+            }
+        }
+        let limit = match kind {
+            "PU" => limits::CPUS,
+            "NUMANode" => limits::NUMA_DOMAINS,
+            _ => return Ok(family),
+        };
+        if !find("os_index").and_then(|text| text.parse().ok()).is_some_and(|n: u32| n < limit) {
+            bail!("a {kind} needs an os_index below the limit of {limit}");
+        }
+        Ok(family)
+    }
+}
+
+/// Whether the text is 32-bit words as in `0x00000001,,0x0`, within the limit on CPUs.
+fn is_bitmap(text: &str, may_be_infinite: bool) -> bool {
+    let is_word = |word: &str| {
+        let digits = word.strip_prefix("0x").unwrap_or(word);
+        word.is_empty()
+            || (1..=8).contains(&digits.len()) && digits.bytes().all(|b| b.is_ascii_hexdigit())
+    };
+    let finite = text.strip_prefix("0xf...f").filter(|_| may_be_infinite).unwrap_or(text);
+    text.starts_with("0x")
+        && !text.ends_with(',')
+        && finite.split(',').all(is_word)
+        && finite.split(',').count() <= limits::CPUS as usize / 32
+}
+
+/// Escapes with the only entities that hwloc knows.
+fn escape(value: &str, out: &mut String) {
+    for c in value.chars() {
+        match c {
+            '&' => *out += "&amp;",
+            '<' => *out += "&lt;",
+            '>' => *out += "&gt;",
+            '"' => *out += "&quot;",
+            _ if c.is_control() => out.push(' '),
+            _ => out.push(c),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The allocation with interchangeable cores, and interchangeable GPUs, taken together.
+
+use std::collections::BTreeMap;
+
+use crate::Node;
+use crate::ids::{CoreId, Cpu, Id, IdSet, NumaId, id_type};
+use crate::node::{Gpu, Locality};
+
+id_type!(
+    /// A position in [`Layout::regions`].
+    RegionId, "region", crate::limits::CPUS
+);
+
+/// Cores that are equally near to every GPU.
+pub struct Region {
+    pub numa: NumaId,
+    pub cores: usize,
+    /// Positions in [`Layout::cells`].
+    pub cells: Vec<usize>,
+}
+
+/// The cores of a region that share an L3 cache.
+pub struct Cell {
+    pub region: usize,
+    pub numa: NumaId,
+    pub l3: Option<u32>,
+    pub cores: Vec<CoreId>,
+}
+
+/// GPUs with the same locality.
+pub struct Site<'a> {
+    pub locality: &'a Locality,
+    /// Positions in the allocation's list.
+    pub gpus: Vec<usize>,
+    close: IdSet<RegionId>,
+}
+
+/// How near each region is to the GPUs of some sites.
+pub struct Reach {
+    /// The regions in a NUMA domain of the GPUs.
+    pub near: IdSet<RegionId>,
+    /// Those of them in a GPU's own locality.
+    pub close: IdSet<RegionId>,
+    /// For each region, its distance from the nearest GPU.
+    pub distance: Vec<u32>,
+}
+
+/// Regions, cells and sites all run from the node's first core to its last.
+pub struct Layout<'a> {
+    node: &'a Node,
+    pub regions: Vec<Region>,
+    pub cells: Vec<Cell>,
+    pub sites: Vec<Site<'a>>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(node: &'a Node, cores: &IdSet<CoreId>, gpus: &[&'a Gpu]) -> Self {
+        let mut layout = Self { node, regions: Vec::new(), cells: Vec::new(), sites: Vec::new() };
+        let mut site_of = BTreeMap::new();
+        for (position, gpu) in gpus.iter().enumerate() {
+            let site = *site_of.entry(&gpu.locality).or_insert(layout.sites.len());
+            if site == layout.sites.len() {
+                layout.sites.push(Site {
+                    locality: &gpu.locality,
+                    gpus: Vec::new(),
+                    close: IdSet::default(),
+                });
+            }
+            layout.sites[site].gpus.push(position);
+        }
+        layout.sites.sort_by_key(|site| (site.locality.numa.first(), site.locality.cpus.first()));
+        let (mut region_of, mut cell_of) = (BTreeMap::new(), BTreeMap::new());
+        let mut key: (NumaId, Vec<usize>) = Default::default();
+        for id in cores.iter() {
+            let core = node.core(id);
+            key.0 = core.numa;
+            key.1.clear();
+            key.1.extend(
+                (0..layout.sites.len())
+                    .filter(|&site| layout.sites[site].holds(core.numa, &core.cpus)),
+            );
+            let region = region_of.get(&key).copied().unwrap_or_else(|| {
+                let region = layout.regions.len();
+                layout.regions.push(Region { numa: core.numa, cores: 0, cells: Vec::new() });
+                key.1
+                    .iter()
+                    .for_each(|&site| layout.sites[site].close.insert(RegionId(region as u32)));
+                region_of.insert(key.clone(), region);
+                region
+            });
+            let cell = *cell_of.entry((region, core.l3)).or_insert(layout.cells.len());
+            if cell == layout.cells.len() {
+                layout.cells.push(Cell { region, numa: core.numa, l3: core.l3, cores: Vec::new() });
+                layout.regions[region].cells.push(cell);
+            }
+            layout.cells[cell].cores.push(id);
+            layout.regions[region].cores += 1;
+        }
+        layout
+    }
+
+    pub fn cores(&self) -> usize {
+        self.regions.iter().map(|region| region.cores).sum()
+    }
+
+    pub fn cores_in(&self, regions: &IdSet<RegionId>) -> usize {
+        regions.iter().map(|region| self.regions[region.position()].cores).sum()
+    }
+
+    pub fn reach(&self, sites: impl IntoIterator<Item = usize>) -> Reach {
+        let (mut numa, mut close) = (IdSet::default(), IdSet::default());
+        for site in sites {
+            numa.add(&self.sites[site].locality.numa);
+            close.add(&self.sites[site].close);
+        }
+        let regions = self.regions.iter().zip((0..).map(RegionId));
+        Reach {
+            near: regions
+                .filter(|(region, _)| numa.contains(region.numa))
+                .map(|(_, id)| id)
+                .collect(),
+            close,
+            distance: self
+                .regions
+                .iter()
+                .map(|region| self.node.distance(region.numa, &numa))
+                .collect(),
+        }
+    }
+}
+
+impl Site<'_> {
+    fn holds(&self, numa: NumaId, cpus: &[Cpu]) -> bool {
+        self.locality.numa.contains(numa)
+            && cpus.iter().any(|&cpu| self.locality.cpus.contains(cpu))
+    }
+}
+
+impl Reach {
+    /// Whether a region is near, whether it is close, and its distance.
+    pub fn of(&self, region: usize) -> (bool, bool, u32) {
+        let id = RegionId(region as u32);
+        (self.near.contains(id), self.close.contains(id), self.distance[region])
+    }
+}

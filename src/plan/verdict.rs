@@ -1,0 +1,109 @@
+//! How near a task's cores are to its GPUs.
+
+use std::fmt::{self, Display};
+
+use serde::Serialize;
+
+use super::Plan;
+use crate::ids::{CoreId, IdSet};
+use crate::node::Gpu;
+use crate::{Node, Request};
+
+/// A task's locality in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// Every core is in a NUMA domain of its GPUs, and every GPU has one of its cores there.
+    Near,
+    /// Some are.
+    Partial,
+    /// None is.
+    Far,
+    /// The topology does not say where a GPU is.
+    Unknown,
+    /// The task has no GPU.
+    NoGpu,
+}
+
+/// A task's locality.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Nearness {
+    /// The verdict.
+    pub verdict: Verdict,
+    /// How many cores it has.
+    pub cores: usize,
+    /// How many of them are in a NUMA domain of its GPUs.
+    pub near_cores: usize,
+    /// How many of its GPUs have none of its cores in their domain.
+    pub far_gpus: usize,
+}
+
+impl Nearness {
+    /// Judges a task that runs on `cores` and sees `gpus`.
+    pub fn of(node: &Node, cores: &IdSet<CoreId>, gpus: &[&Gpu]) -> Self {
+        let is_near =
+            |&id: &CoreId| gpus.iter().any(|gpu| gpu.locality.numa.contains(node.core(id).numa));
+        let near_cores = cores.iter().filter(is_near).count();
+        let far_gpus = gpus.iter().filter(|gpu| Self::is_far(node, cores, gpu)).count();
+        let verdict = if gpus.is_empty() {
+            Verdict::NoGpu
+        } else if cores.is_empty() || gpus.iter().any(|gpu| node.lacks_locality(&gpu.locality)) {
+            Verdict::Unknown
+        } else if near_cores == 0 {
+            Verdict::Far
+        } else if near_cores < cores.len() || far_gpus > 0 {
+            Verdict::Partial
+        } else {
+            Verdict::Near
+        };
+        Self { verdict, cores: cores.len(), near_cores, far_gpus }
+    }
+
+    /// Whether a GPU is known to be in none of the cores' domains.
+    pub fn is_far(node: &Node, cores: &IdSet<CoreId>, gpu: &Gpu) -> bool {
+        let numa = &gpu.locality.numa;
+        !numa.is_empty()
+            && !cores.is_empty()
+            && cores.iter().all(|id| !numa.contains(node.core(id).numa))
+    }
+}
+
+impl Display for Nearness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { cores, near_cores, far_gpus, .. } = *self;
+        match self.verdict {
+            Verdict::Near => f.write_str("near"),
+            Verdict::Far => f.write_str("far"),
+            Verdict::Unknown => f.write_str("unknown"),
+            Verdict::NoGpu => f.write_str("no GPU"),
+            Verdict::Partial if near_cores < cores => {
+                write!(f, "partial: {near_cores} of {cores} cores near")
+            }
+            Verdict::Partial if far_gpus == 1 => f.write_str("partial: 1 GPU far"),
+            Verdict::Partial => write!(f, "partial: {far_gpus} GPUs far"),
+        }
+    }
+}
+
+/// For each GPU that is far from a task that has it, a sentence that says why.
+pub fn far_gpus(node: &Node, request: &Request, plan: &Plan) -> Vec<String> {
+    let mut is_far = vec![false; request.allocation.gpus.len()];
+    for task in &plan.tasks {
+        for &position in &task.gpus {
+            is_far[position] |=
+                Nearness::is_far(node, &task.cores, &request.allocation.gpus[position].gpu);
+        }
+    }
+    let cores = &request.allocation.cores;
+    let far = request.allocation.gpus.iter().zip(is_far).filter(|&(_, is_far)| is_far);
+    far.map(|(held, _)| {
+        let numa = &held.gpu.locality.numa;
+        let there = cores.iter().filter(|&id| numa.contains(node.core(id).numa)).count();
+        let cause = match there {
+            0 => format!("the allocation has cores only in NUMA {}", node.numa_of(cores.iter())),
+            _ => format!("a task that has it got none of the allocation's {there} cores there"),
+        };
+        format!("GPU {} (id {}) is far: it is in NUMA {numa}, and {cause}", held.gpu.index, held.id)
+    })
+    .collect()
+}

@@ -1,0 +1,68 @@
+//! What a job holds and asks for on one node.
+
+mod binding;
+mod keyword;
+pub mod numbering;
+mod options;
+mod resources;
+
+use serde::{Deserialize, Serialize};
+
+pub use binding::{Binding, GpuChoice, Mode};
+pub use numbering::{GpuTable, Numbering, Surroundings};
+pub use options::{GpuIds, GpuVariable, KEYS, Key, Options};
+pub use resources::{RankResources, Resources};
+
+use crate::environment::Variables;
+use crate::ids::{CoreId, GpuId, IdSet};
+use crate::node::Gpu;
+use crate::{Node, Result};
+
+/// A device, with the id that R gives it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HeldGpu {
+    /// Its id. The partitions of a GPU that was divided after R was written share one.
+    pub id: GpuId,
+    /// The device.
+    #[serde(flatten)]
+    pub gpu: Gpu,
+}
+
+/// A job's cores and GPUs on one node.
+#[derive(Clone, Debug, Default)]
+pub struct Allocation {
+    /// Its cores. With none, tasks are not bound to CPUs.
+    pub cores: IdSet<CoreId>,
+    /// Its GPUs, by ascending id.
+    pub gpus: Vec<HeldGpu>,
+    /// The GPUs around them.
+    pub surroundings: Surroundings,
+}
+
+impl Allocation {
+    /// All cores, and all GPUs that Flux counts.
+    pub fn whole(node: &Node) -> Result<Self> {
+        let table = GpuTable::of_node(node, Numbering::Topology);
+        table.allocate(node, node.core_ids(), &IdSet::below(node.gpus.len()))
+    }
+}
+
+/// Everything that the planner needs besides the node.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// What the job holds.
+    pub allocation: Allocation,
+    /// How many tasks it runs on this node.
+    pub tasks: usize,
+    /// What it asks for.
+    pub options: Options,
+    /// The job's values of [`crate::environment::INHERITED`].
+    pub inherited: Variables,
+}
+
+impl Request {
+    /// A request of a job that inherits no variables.
+    pub fn new(allocation: Allocation, tasks: usize, options: Options) -> Self {
+        Self { allocation, tasks, options, inherited: Variables::new() }
+    }
+}
