@@ -67,6 +67,12 @@ pub fn device_access(path: &Path) -> io::Result<()> {
     check(unsafe { libc::access(path.as_ptr(), libc::R_OK | libc::W_OK) })
 }
 
+/// The effective user id.
+pub fn user_id() -> u32 {
+    // SAFETY: the call has no arguments and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
 /// This machine's host name.
 pub fn hostname() -> String {
     let mut name = [0u8; 256];

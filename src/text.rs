@@ -1,7 +1,8 @@
-//! Reads users' files as text.
+//! Reads users' files as text, and writes ours.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use crate::{Context, Result, bail, limits};
@@ -22,4 +23,12 @@ pub fn read(path: &Path) -> Result<String> {
         );
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Writes a file so that a reader finds all of it or none. Only its owner can change it.
+pub fn write_whole(path: &Path, text: &str) -> std::io::Result<()> {
+    let draft = path.with_extension(format!("{}.tmp", std::process::id()));
+    let mut file = File::options().write(true).create_new(true).mode(0o644).open(&draft)?;
+    let written = file.write_all(text.as_bytes()).and_then(|()| std::fs::rename(&draft, path));
+    written.inspect_err(|_| drop(std::fs::remove_file(&draft)))
 }

@@ -44,7 +44,11 @@ pub fn discover() -> Result<Node> {
 
 /// Keeps the I/O devices that Flux keeps, so that both walk the same ones.
 fn builder() -> Result<TopologyBuilder> {
-    Topology::builder().with_io_type_filter(TypeFilter::KeepImportant).context("hwloc")
+    let mut builder = Topology::builder();
+    for unused in [ObjectType::L1Cache, ObjectType::L2Cache] {
+        builder = builder.with_type_filter(unused, TypeFilter::KeepNone).context("hwloc")?;
+    }
+    builder.with_io_type_filter(TypeFilter::KeepImportant).context("hwloc")
 }
 
 fn read(topology: &Topology) -> Result<Node> {

@@ -1,5 +1,6 @@
 //! A node as plain owned data: cores, NUMA domains, GPUs and NICs.
 
+pub(crate) mod cache;
 pub mod drivers;
 mod gpu;
 mod hwloc;
@@ -19,7 +20,7 @@ use crate::ids::{CoreId, Cpu, Id, IdSet, NumaId};
 use crate::{Result, bail};
 
 /// The hardware of one node.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     /// The host that the XML was recorded on.
     pub hostname: Option<String>,
@@ -38,7 +39,7 @@ pub struct Node {
 }
 
 /// One core.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Core {
     /// Its usable hardware threads, in ascending order. Never empty.
     pub cpus: Vec<Cpu>,
@@ -49,7 +50,7 @@ pub struct Core {
 }
 
 /// One NUMA domain.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Domain {
     /// The kernel's number.
     pub id: NumaId,
@@ -73,7 +74,7 @@ pub struct Locality {
 }
 
 /// The kind of network that an adapter belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fabric {
     /// HPE Slingshot.
@@ -85,7 +86,7 @@ pub enum Fabric {
 }
 
 /// One network adapter.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Nic {
     /// The name of its RDMA or CXI device, or else of its interface.
     pub name: String,
@@ -94,10 +95,8 @@ pub struct Nic {
     /// Its PCI address.
     pub pci: PciAddress,
     /// Where it is attached.
-    #[serde(flatten)]
     pub locality: Locality,
     /// The nearest PCIe switch above it.
-    #[serde(skip)]
     pub switch: Option<PciAddress>,
     /// Its PCIe link in MB/s; 0 if unknown.
     pub link_speed: u32,

@@ -1,11 +1,14 @@
 //! Reads the node, and finds the job's core and GPU ids on it.
 
+use std::path::Path;
+
 use super::conf::Conf;
 use super::enclosure::Instance;
 use super::job::Job;
 use super::shell::Shell;
 use crate::error::join;
 use crate::ids::IdSet;
+use crate::node::cache;
 use crate::node::drivers::Drivers;
 use crate::request::{Allocation, GpuTable, Mode, Options};
 use crate::{Context, Node, Result};
@@ -23,7 +26,7 @@ pub fn allocate(
     if !binds_cpus && !binds_gpus && job.resources.gpus.is_empty() {
         return Ok(Default::default());
     }
-    let node = shell.hwloc_xml().and_then(|xml| Node::from_exported_xml(&xml));
+    let node = shell.hwloc_xml().and_then(|xml| read_node(&xml, conf));
     let mut node = match node.context("the node's cached topology") {
         Err(_) if !binds_cpus && !binds_gpus => return Ok(Default::default()),
         node => node?,
@@ -57,6 +60,15 @@ pub fn allocate(
         ));
     }
     Ok((node, allocation))
+}
+
+/// Reads XML through a cache beside the broker's socket, which goes when the instance does.
+pub fn read_node(xml: &str, conf: &Conf) -> Result<Node> {
+    let uri = std::env::var("FLUX_URI").unwrap_or_default();
+    match uri.strip_prefix("local://").and_then(|socket| Path::new(socket).parent()) {
+        Some(rundir) => cache::load(xml, rundir, &conf.library),
+        None => Node::from_exported_xml(xml),
+    }
 }
 
 /// An allocation that has the job's GPUs and no cores yet.
