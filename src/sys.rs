@@ -53,7 +53,7 @@ impl CpuMask {
 
 /// The CPUs that the calling thread may run on.
 pub fn current_cpus() -> io::Result<IdSet<Cpu>> {
-    let mut words: [c_ulong; _] = [0; limits::CPUS as usize / WORD_BITS];
+    let mut words = [0 as c_ulong; limits::CPUS as usize / WORD_BITS];
     // SAFETY: the kernel writes at most the given number of bytes, which the array holds.
     check(unsafe { libc::sched_getaffinity(0, size_of_val(&words), words.as_mut_ptr().cast()) })?;
     Ok(from_words(&words))

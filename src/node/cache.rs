@@ -1,7 +1,7 @@
 //! Keeps a node model on disk, so that later jobs of an instance parse no XML.
 //!
 //! It cannot go stale: a file's name is a hash of the XML and of the library that read it. It holds
-//! nothing from the drivers. It is only used in a folder that no other user can write to.
+//! nothing from the drivers.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -10,12 +10,14 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::Node;
-use crate::{Result, sys};
+use crate::Result;
 
-/// Like [`Node::from_exported_xml`], through a cache in `folder` if that is safe to use.
+/// Like [`Node::from_exported_xml`], through a cache in a `folder` that only this user can write to.
 pub fn load(xml: &str, folder: &Path, library: &Path) -> Result<Node> {
     let Some(file) = file_for(xml, folder, library) else { return Node::from_exported_xml(xml) };
-    if let Some(node) = fs::read_to_string(&file).ok().and_then(|json| serde_json::from_str(&json).ok()) {
+    if let Some(node) =
+        fs::read_to_string(&file).ok().and_then(|json| serde_json::from_str(&json).ok())
+    {
         return Ok(node);
     }
     let node = Node::from_exported_xml(xml)?;
@@ -27,13 +29,14 @@ pub fn load(xml: &str, folder: &Path, library: &Path) -> Result<Node> {
 }
 
 fn file_for(xml: &str, folder: &Path, library: &Path) -> Option<PathBuf> {
-    const WRITABLE_BY_OTHERS: u32 = 0o022;
-    let owner = fs::metadata(folder).ok()?;
-    if owner.uid() != sys::user_id() || owner.mode() & WRITABLE_BY_OTHERS != 0 {
-        return None;
-    }
     let library = fs::metadata(library).ok()?;
-    let build = format!("{} {} {} {}", library.ino(), library.size(), library.ctime(), library.ctime_nsec());
+    let build = format!(
+        "{} {} {} {}",
+        library.ino(),
+        library.size(),
+        library.ctime(),
+        library.ctime_nsec()
+    );
     let hash = xxh3_128_with_seed(xml.as_bytes(), xxh3_64(build.as_bytes()));
     Some(folder.join(format!("job-affinity-node-{hash:032x}.json")))
 }

@@ -8,7 +8,7 @@ use hwlocality::object::attributes::{ObjectAttributes, PCIDeviceAttributes, Upst
 use hwlocality::object::types::{OSDeviceType, ObjectType};
 use hwlocality::topology::builder::{TopologyBuilder, TypeFilter};
 
-use super::inventory::{Backend, Inventory, OsDevice, PciDevice};
+use super::inventory::{Backend, Inventory, Links, OsDevice, PciDevice};
 use super::pci::PciKind;
 use super::{Core, Domain, Fabric, Locality, Nic, Node, PciAddress};
 use crate::ids::{Id, IdSet, NumaId};
@@ -92,11 +92,14 @@ fn cores(topology: &Topology) -> Result<Vec<Core>> {
         let cpus: Vec<_> = core.cpuset().map_or(Ok(Vec::new()), |set| ids(set.iter_set()))?;
         // Ordinary memory comes before high-bandwidth memory among an object's children.
         let mut above = std::iter::once(core).chain(core.ancestors());
-        let memory = above.find_map(|object| object.memory_children().next());
-        let Some(memory) = memory.filter(|_| !cpus.is_empty()) else {
-            bail!("core {} has no CPUs or no memory; record the XML again", core.logical_index());
+        let numa = match above.find_map(|object| object.memory_children().next()) {
+            Some(memory) => numa_id(memory)?,
+            None => numa_of(core)?.first().unwrap_or_default(),
         };
-        Ok(Core { cpus, numa: numa_id(memory)?, l3: position_above(core, ObjectType::L3Cache) })
+        if cpus.is_empty() {
+            bail!("core {} has no CPUs; record the XML again with lstopo", core.logical_index());
+        }
+        Ok(Core { cpus, numa, l3: position_above(core, ObjectType::L3Cache) })
     };
     let cores: Vec<Core> =
         topology.objects_with_type(level).map(read_core).collect::<Result<_>>()?;
@@ -138,11 +141,17 @@ fn domains(topology: &Topology) -> Result<Vec<Domain>> {
     Ok(domains)
 }
 
+/// The complete set also has domains that hwloc leaves out because they have no usable memory.
+fn numa_of(object: &TopologyObject) -> Result<IdSet<NumaId>> {
+    let set = object.complete_nodeset().filter(|set| set.weight().is_some()).or(object.nodeset());
+    set.map_or(Ok(IdSet::default()), |set| ids(set.iter_set()))
+}
+
 fn locality_of(object: &TopologyObject) -> Result<Locality> {
     let mut above = std::iter::once(object).chain(object.ancestors());
-    match above.find_map(|object| object.cpuset().zip(object.nodeset())) {
-        Some((cpus, numa)) => {
-            Ok(Locality { cpus: ids(cpus.iter_set())?, numa: ids(numa.iter_set())? })
+    match above.find_map(|object| Some((object, object.cpuset()?))) {
+        Some((object, cpus)) => {
+            Ok(Locality { cpus: ids(cpus.iter_set())?, numa: numa_of(object)? })
         }
         None => Ok(Locality::default()),
     }
@@ -230,8 +239,7 @@ fn inventory(topology: &Topology) -> Result<Inventory> {
     Ok(inventory)
 }
 
-/// For each GPU, the bandwidth of its NVLink or xGMI links to the others.
-fn links(topology: &Topology) -> Result<Vec<(PciAddress, Vec<(PciAddress, u64)>)>> {
+fn links(topology: &Topology) -> Result<Vec<Links>> {
     let mut links = Vec::new();
     for matrix in topology.distances(None).context("hwloc")? {
         if !matrix.name().is_some_and(|name| name.to_bytes().ends_with(b"Bandwidth")) {

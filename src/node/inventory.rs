@@ -1,6 +1,6 @@
 //! Works out a node's GPUs from the devices in its topology: Flux's count, and each one's identity.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::pci::PciKind;
 use super::{Gpu, Locality, Node, PciAddress, Uuid, Vendor, uuid};
@@ -30,6 +30,7 @@ impl Backend {
     }
 }
 
+#[derive(Clone)]
 pub struct PciDevice {
     pub address: PciAddress,
     pub kind: PciKind,
@@ -82,6 +83,9 @@ impl OsDevice {
     }
 }
 
+/// A GPU, and the bandwidth of its NVLink or xGMI links to the others.
+pub type Links = (PciAddress, Vec<(PciAddress, u64)>);
+
 /// What a topology says about GPUs.
 #[derive(Default)]
 pub struct Inventory {
@@ -89,7 +93,7 @@ pub struct Inventory {
     pub devices: Vec<OsDevice>,
     pub pci_gpus: Vec<PciDevice>,
     pub has_pci_devices: bool,
-    pub links: Vec<(PciAddress, Vec<(PciAddress, u64)>)>,
+    pub links: Vec<Links>,
 }
 
 /// What the back ends' views of one GPU have in common.
@@ -100,12 +104,13 @@ enum Key {
 }
 
 impl Inventory {
-    pub fn fill(&self, node: &mut Node) -> Result<()> {
+    pub fn fill(mut self, node: &mut Node) -> Result<()> {
         const BACKENDS: usize = 4;
         let too_many = |count: usize, each: usize| count > each * limits::GPUS as usize;
         if too_many(self.devices.len(), BACKENDS) || too_many(self.pci_gpus.len(), 1) {
             bail!("the topology has more GPUs than the limit of {}", limits::GPUS);
         }
+        self.place_strays();
         let mut views: BTreeMap<Key, Vec<&OsDevice>> = BTreeMap::new();
         for device in self.devices.iter().filter(|device| !device.is_nested_tile()) {
             views.entry(self.key(device)).or_default().push(device);
@@ -133,6 +138,27 @@ impl Inventory {
             bail!("the topology has more GPUs than the limit of {}", limits::GPUS);
         }
         Ok(())
+    }
+
+    /// Where a back end gave hwloc no usable PCI address, its devices hang beside the PCI devices
+    /// instead of under them. If they are as many, both are in the same order.
+    fn place_strays(&mut self) {
+        for vendor in [Vendor::Amd, Vendor::Nvidia] {
+            let is_stray = |device: &OsDevice| device.pci.is_none() && device.vendor() == vendor;
+            let strays = self.devices.iter().filter(|device| is_stray(device));
+            let numbers: BTreeSet<Option<u32>> = strays.map(OsDevice::number).collect();
+            let own =
+                self.pci_gpus.iter().filter(|pci| Vendor::from_pci(pci.kind.vendor) == vendor);
+            let own: BTreeMap<PciAddress, &PciDevice> = own.map(|pci| (pci.address, pci)).collect();
+            if numbers.len() != own.len() {
+                continue;
+            }
+            let pairs: BTreeMap<_, _> = numbers.into_iter().zip(own.into_values()).collect();
+            for device in self.devices.iter_mut().filter(|device| is_stray(device)) {
+                let pci = pairs[&device.number()];
+                (device.locality, device.pci) = (pci.locality.clone(), Some(pci.clone()));
+            }
+        }
     }
 
     /// Flux ignores Level Zero, and finds no GPU in a topology without PCI devices.

@@ -111,7 +111,7 @@ impl Node {
     /// Reads XML that hwloc has just exported, which needs no second look.
     pub fn from_exported_xml(text: &str) -> Result<Self> {
         match xml::is_hwloc_export(text) {
-            true => hwloc::load(text),
+            true => hwloc::load(text).or_else(|_| Self::from_xml(text)),
             false => Self::from_xml(text),
         }
     }

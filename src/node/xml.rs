@@ -105,7 +105,12 @@ impl Writer {
         for attribute in element.attributes() {
             let attribute = attribute.context("bad attribute")?;
             let key = std::str::from_utf8(attribute.key.0).context("bad attribute")?;
-            attributes.push((key, attribute.unescape_value().context("bad attribute")?));
+            let value = attribute.unescape_value().context("bad attribute")?;
+            let is_set = key.ends_with("cpuset") || key.ends_with("nodeset");
+            if is_set && !is_bitmap(&value, !matches!(key, "cpuset" | "nodeset")) {
+                bail!("{key} is not a set of at most {} bits", limits::CPUS);
+            }
+            attributes.push((key, value));
         }
         // hwloc reads the other attributes according to the type.
         attributes.sort_by_key(|&(key, _)| key != "type");
@@ -144,9 +149,11 @@ impl Writer {
         let parent = self.open.last().copied().flatten();
         let is_placed_right = match parent {
             None => self.open.len() == 1 && matches!(kind, "Machine" | "System"),
-            Some(parent) => parent == Family::Processing || parent == family || kind == "Misc",
+            Some(parent) => {
+                parent == Family::Processing || parent == family || family == Family::Other
+            }
         };
-        if !is_placed_right && !(parent == Some(Family::Memory) && family == Family::Other) {
+        if !is_placed_right {
             bail!("an object of type {} is out of place", quote(kind));
         }
         if family == Family::Other {
@@ -155,8 +162,8 @@ impl Writer {
         for (set, complete) in [("cpuset", "complete_cpuset"), ("nodeset", "complete_nodeset")] {
             let is_optional = self.is_version_1 && set == "nodeset" && find(set).is_none();
             for name in [set, complete].into_iter().filter(|_| !is_optional) {
-                if !find(name).is_some_and(|value| is_bitmap(value, name == complete)) {
-                    bail!("an object of type {} has no valid {name}", quote(kind));
+                if find(name).is_none() {
+                    bail!("an object of type {} has no {name}", quote(kind));
                 }
             }
         }
@@ -165,7 +172,7 @@ impl Writer {
             "NUMANode" => limits::NUMA_DOMAINS,
             _ => return Ok(family),
         };
-        if !find("os_index").and_then(|text| text.parse().ok()).is_some_and(|n: u32| n < limit) {
+        if find("os_index").and_then(|text| text.parse().ok()).is_none_or(|n: u32| n >= limit) {
             bail!("a {kind} needs an os_index below the limit of {limit}");
         }
         Ok(family)

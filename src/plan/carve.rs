@@ -1,6 +1,7 @@
 //! Cuts a team's cores into equal shares that cross as few NUMA domains and L3 caches as it can.
 
 use super::layout::Cell;
+use super::transport::Bounds;
 
 /// Amounts of cores by cell, in ascending order of cell.
 pub type Holding = Vec<(usize, usize)>;
@@ -45,13 +46,15 @@ fn split(mut units: Vec<Holding>, tasks: usize) -> Vec<(Vec<Holding>, usize)> {
     let mut parts = Vec::new();
     let mut width = 1;
     while 2 * width <= units.len() && rest.tasks > 1 {
-        let Some((chosen, tasks)) = rest.find_part(&sizes, width) else {
+        let Some((chosen, possible)) = rest.find_part(&sizes, width) else {
             width += 1;
             continue;
         };
         let mut part: Vec<Holding> = chosen.iter().rev().map(|&unit| units.remove(unit)).collect();
         part.reverse();
-        rest.cores -= chosen.iter().rev().map(|&unit| sizes.remove(unit)).sum::<usize>();
+        let cores: usize = chosen.iter().rev().map(|&unit| sizes.remove(unit)).sum();
+        let tasks = rest.choose(cores, possible, &sizes);
+        rest.cores -= cores;
         rest.tasks -= tasks;
         parts.push((part, tasks));
     }
@@ -68,16 +71,26 @@ struct Rest {
 
 impl Rest {
     /// How many tasks can have exactly `cores`, and leave the others their due.
-    fn tasks_for(&self, cores: usize) -> Option<usize> {
+    fn tasks_for(&self, cores: usize) -> Option<Bounds> {
         let (least, most, others) = (self.least, self.least + 1, self.cores - cores);
         let fewest = cores.div_ceil(most).max(self.tasks.saturating_sub(others / least));
         let most = (cores / least).min(self.tasks.checked_sub(others.div_ceil(most))?);
+        (fewest <= most).then_some((fewest, most))
+    }
+
+    /// A part's fair number of tasks, or the nearest that lets the other units stand alone too.
+    fn choose(&self, cores: usize, (fewest, most): Bounds, others: &[usize]) -> usize {
+        let left_by = |hosted: &dyn Fn(usize) -> usize| {
+            self.tasks.saturating_sub(others.iter().map(|&size| hosted(size)).sum())
+        };
+        let at_least = left_by(&|size| size / self.least);
+        let at_most = left_by(&|size| size.div_ceil(self.least + 1));
         let fair = (cores * self.tasks + self.cores / 2) / self.cores;
-        (fewest <= most).then(|| fair.clamp(fewest, most))
+        fair.max(at_least).min(at_most).clamp(fewest, most)
     }
 
     /// Finds `width` units that hold a whole number of tasks, adjacent ones if possible.
-    fn find_part(&self, sizes: &[usize], width: usize) -> Option<(Vec<usize>, usize)> {
+    fn find_part(&self, sizes: &[usize], width: usize) -> Option<(Vec<usize>, Bounds)> {
         const SCATTERED_TRIES: usize = 500;
         let mut cores: usize = sizes[..width - 1].iter().sum();
         for first in 0..=sizes.len() - width {

@@ -22,7 +22,11 @@ pub fn best_teams(catalog: &mut Catalog, judge: &impl Judge, tasks: usize) -> Ve
         true => bundles_in_order(catalog, &counts, tasks),
         false => sharing_by_room(catalog, &counts, tasks),
     };
-    if tasks % gpus == 0 || tasks == 1 || counts.len() == 1 || catalog.layout.regions.is_empty() {
+    if tasks.is_multiple_of(gpus)
+        || tasks == 1
+        || counts.len() == 1
+        || catalog.layout.regions.is_empty()
+    {
         return catalog.merge(&best);
     }
 

@@ -1,4 +1,18 @@
-//! The test suite: one binary, so that it links once.
+//! The test suite: one binary, so that it links once. A test named `case_N` is row N of
+//! cases.md, the list of cases from public reports that is kept beside the recordings.
 
+mod bad_input;
+mod cases;
+mod command_line;
+mod drivers;
+mod environment;
+mod fuzz;
 mod models;
+mod node;
+mod options;
+mod placement;
+mod plugin;
+mod real_flux;
+mod signatures;
+mod subinstances;
 mod support;

@@ -1,7 +1,6 @@
 //! Reads the node, and finds the job's core and GPU ids on it.
 
-use std::path::Path;
-
+use super::broker::private_rundir;
 use super::conf::Conf;
 use super::enclosure::Instance;
 use super::job::Job;
@@ -62,11 +61,9 @@ pub fn allocate(
     Ok((node, allocation))
 }
 
-/// Reads XML through a cache beside the broker's socket, which goes when the instance does.
-pub fn read_node(xml: &str, conf: &Conf) -> Result<Node> {
-    let uri = std::env::var("FLUX_URI").unwrap_or_default();
-    match uri.strip_prefix("local://").and_then(|socket| Path::new(socket).parent()) {
-        Some(rundir) => cache::load(xml, rundir, &conf.library),
+fn read_node(xml: &str, conf: &Conf) -> Result<Node> {
+    match private_rundir() {
+        Some(rundir) => cache::load(xml, &rundir, &conf.library),
         None => Node::from_exported_xml(xml),
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ffi::CStr;
 use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::ptr::null;
 
 use serde::Deserialize;
@@ -13,7 +15,7 @@ use crate::environment::Variables;
 use crate::host::symbols::{borrowed, to_c};
 use crate::ids::Rank;
 use crate::request::{RankResources, Resources};
-use crate::{Context, Result, bail};
+use crate::{Context, Result, bail, sys};
 
 /// FLUX_NODEID_ANY: the local broker answers if it can.
 const NEAREST: u32 = u32::MAX;
@@ -144,6 +146,16 @@ impl Broker {
         let Some(resources) = response["R"].as_str() else { bail!("job-info.lookup gave no R") };
         Ok(Resources::parse(resources)?.of_rank(self.rank()?)?.clone())
     }
+}
+
+/// The folder of the broker's socket, if nobody else can write to it. It goes with the instance.
+pub fn private_rundir() -> Option<PathBuf> {
+    const WRITABLE_BY_OTHERS: u32 = 0o022;
+    let uri = std::env::var("FLUX_URI").ok()?;
+    let folder = Path::new(uri.strip_prefix("local://")?).parent()?;
+    let status = folder.metadata().ok()?;
+    (status.uid() == sys::user_id() && status.mode() & WRITABLE_BY_OTHERS == 0)
+        .then(|| folder.to_owned())
 }
 
 impl Drop for Broker {

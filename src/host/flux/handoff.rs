@@ -1,14 +1,17 @@
 //! What a task is told in case it starts a Flux instance: its GPUs, and how to load the plugin.
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::broker::private_rundir;
 use super::conf::{Conf, Scope};
+use super::job::starts_instance;
 use super::shell::Shell;
 use crate::environment::Variables;
 use crate::request::numbering::Grant;
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Result, text};
 
 /// Holds a [`Handoff`] as JSON, or the path of a file that does.
 pub const VARIABLE: &str = "JOB_AFFINITY_HANDOFF";
@@ -46,7 +49,8 @@ impl Handoff {
         if json.len() <= LONGEST_VALUE {
             return Ok(json);
         }
-        let file = write(shell, &format!("handoff-{task}.json"), &json)?;
+        let file = job_folder(shell)?.join(format!("job-affinity-handoff-{task}.json"));
+        write(&file, &json)?;
         Ok(file.to_string_lossy().into_owned())
     }
 }
@@ -55,11 +59,7 @@ impl Handoff {
 pub fn pass_on_plugin(shell: &Shell, conf: &Conf, inherited: Option<&Handoff>) -> Result<Conf> {
     let hooks = match &conf.hooks {
         Some(folder) => folder.clone(),
-        None => write(shell, HOOK_FILE, HOOK)?
-            .ancestors()
-            .nth(2)
-            .map(Path::to_owned)
-            .unwrap_or_default(),
+        None => write_hook(shell)?,
     };
     let before = shell.variable(HOOK_PATH).unwrap_or_default();
     let stale = inherited.and_then(|handoff| handoff.conf.hooks.as_deref());
@@ -71,15 +71,34 @@ pub fn pass_on_plugin(shell: &Shell, conf: &Conf, inherited: Option<&Handoff>) -
     Ok(Conf { scope: Scope::Instance, hooks: Some(hooks), ..conf.clone() })
 }
 
-/// Writes a file in the job's private folder, which the shell removes.
-fn write(shell: &Shell, name: &str, text: &str) -> Result<PathBuf> {
-    let folder = shell
+/// The job's private folder, which the shell removes.
+fn job_folder(shell: &Shell) -> Result<PathBuf> {
+    shell
         .variable("FLUX_JOB_TMPDIR")
-        .ok_or_else(|| Error::new("the job has no FLUX_JOB_TMPDIR"))?;
-    let file = Path::new(&folder).join("job-affinity").join(name);
-    file.parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .and_then(|()| std::fs::write(&file, text))
-        .context(format_args!("cannot write {}; check the job's TMPDIR", file.display()))?;
-    Ok(file)
+        .map(PathBuf::from)
+        .ok_or_else(|| Error::new("the job has no FLUX_JOB_TMPDIR"))
+}
+
+fn write(file: &Path, text: &str) -> Result<()> {
+    let mut folders = std::fs::DirBuilder::new();
+    folders.recursive(true).mode(0o755);
+    let written = file
+        .parent()
+        .map_or(Ok(()), |folder| folders.create(folder))
+        .and_then(|()| text::write_whole(file, text));
+    written.context(format_args!("cannot write {}; check the space there", file.display()))
+}
+
+/// Leaves a copy of the hook where the plugin was loaded without the folder that ships with it.
+fn write_hook(shell: &Shell) -> Result<PathBuf> {
+    let folder = private_rundir().map_or_else(|| job_folder(shell), Ok)?.join("job-affinity");
+    let file = folder.join(HOOK_FILE);
+    match if file.exists() { Ok(()) } else { write(&file, HOOK) } {
+        // A full disk need not fail a job that is not known to start an instance.
+        Err(error) if !starts_instance(shell)? => {
+            shell.warn(&format!("subinstances will not load the plugin: {error}"))
+        }
+        outcome => outcome?,
+    }
+    Ok(folder)
 }

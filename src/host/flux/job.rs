@@ -103,3 +103,19 @@ fn trim(
         gpus: lowest(&whole.gpus, tasks.saturating_mul(jobspec.gpus_per_slot.max(0) as usize)),
     })
 }
+
+/// Whether the job's tasks are Flux brokers, as under `flux batch`, `flux alloc` or `flux start`.
+pub fn starts_instance(shell: &Shell) -> Result<bool> {
+    #[derive(Deserialize)]
+    struct Info {
+        jobspec: Value,
+    }
+    let Info { jobspec } = shell.info()?;
+    let word =
+        |position: usize| jobspec["tasks"][0]["command"][position].as_str().unwrap_or_default();
+    let is_broker = match word(0).rsplit('/').next() {
+        Some("flux") => matches!(word(1), "broker" | "start"),
+        program => matches!(program, Some("flux-broker" | "flux-start")),
+    };
+    Ok(is_broker || !jobspec["attributes"]["system"]["batch"].is_null())
+}

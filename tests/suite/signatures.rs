@@ -1,0 +1,57 @@
+//! The hand-written signatures of host functions, against C's own declarations.
+
+use std::process::Command;
+
+use crate::support::{c_compiler, is_installed, repository, scratch, succeed};
+
+fn c_type(rust: &str) -> String {
+    match rust.trim() {
+        pointer if pointer.starts_with("*mut ") => format!("{} *", c_type(&pointer[5..])),
+        pointer if pointer.starts_with("*const ") => format!("{} const *", c_type(&pointer[7..])),
+        "" | "c_void" => "void".into(),
+        "u32" => "uint32_t".into(),
+        "u64" => "uint64_t".into(),
+        name => name.trim_start_matches("c_").into(),
+    }
+}
+
+/// C that compiles only if each function of a `host_functions!` table has the type given there.
+pub fn assignments(source: &str) -> String {
+    let source = std::fs::read_to_string(repository().join(source)).unwrap();
+    let table = source.split("host_functions!(").nth(1).unwrap().split("});").next().unwrap();
+    let table = table.split_whitespace().collect::<Vec<_>>().join(" ");
+    let pieces: Vec<&str> = table.split(": unsafe extern \"C\" fn(").collect();
+    assert!(pieces.len() > 5);
+    let declare = |pair: &[&str]| {
+        let name = pair[0].rsplit(' ').next().unwrap();
+        let (arguments, rest) = pair[1].split_once(')').unwrap();
+        let result = c_type(rest.split(',').next().unwrap().trim_start_matches(" ->"));
+        let arguments: Vec<String> =
+            arguments.trim_end_matches([',', ' ']).split(',').map(c_type).collect();
+        format!("{result} (*check_{name})({}) = {name};\n", arguments.join(", "))
+    };
+    pieces.windows(2).map(declare).collect()
+}
+
+fn compile_with_test_host(flags: &[&str]) {
+    let folder = scratch();
+    let file = folder.path().join("check.c");
+    let host = repository().join("tests/tools/test-host.c");
+    std::fs::write(&file, format!("#include {host:?}\n{}", assignments("src/host/flux/api.rs")))
+        .unwrap();
+    succeed(c_compiler().arg("-fsyntax-only").args(flags).arg(file));
+}
+
+#[test]
+fn the_plugin_and_the_test_host_agree() {
+    compile_with_test_host(&[]);
+}
+
+#[test]
+fn both_agree_with_fluxs_headers() {
+    if is_installed("flux") {
+        let libexec = succeed(Command::new("flux").args(["config", "builtin", "shell_path"]));
+        let prefix = libexec.split("/libexec").next().unwrap();
+        compile_with_test_host(&["-DWITH_FLUX_HEADERS", &format!("-I{prefix}/include")]);
+    }
+}

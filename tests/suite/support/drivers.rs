@@ -1,0 +1,77 @@
+//! Builds the trees of driver files that stand in for /sys, /proc and /dev.
+
+use std::path::Path;
+
+use super::runtimes::Device;
+
+pub struct Tree {
+    root: tempfile::TempDir,
+    kfd_nodes: usize,
+}
+
+impl Tree {
+    pub fn new() -> Self {
+        let mut tree = Self { root: super::scratch(), kfd_nodes: 0 };
+        // Enough CPU nodes that the GPUs' folders sort differently as text and as numbers.
+        for _ in 0..8 {
+            tree.kfd_node("cpu_cores_count 24\nsimd_count 0\nlocation_id 0\ndomain 0\n");
+        }
+        tree
+    }
+
+    pub fn path(&self) -> &Path {
+        self.root.path()
+    }
+
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
+        let path = self.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+
+    pub fn kfd_node(&mut self, properties: &str) {
+        self.write(
+            &format!("sys/class/kfd/kfd/topology/nodes/{}/properties", self.kfd_nodes),
+            properties,
+        );
+        self.kfd_nodes += 1;
+    }
+
+    /// Adds the next AMD GPU in KFD's order. `slot` goes into the low bits of its location.
+    pub fn amd(&mut self, pci: &str, slot: u32, unique_id: u64) -> Device {
+        let [domain, bus] =
+            [&pci[..4], &pci[5..7]].map(|hex| u32::from_str_radix(hex, 16).unwrap());
+        let (location, minor) = (bus << 8 | slot, 128 + self.kfd_nodes);
+        self.write(&format!("dev/dri/renderD{minor}"), "");
+        self.kfd_node(&format!(
+            "cpu_cores_count 0\nsimd_count 912\nvendor_id 4098\nlocation_id {location}\ndomain {domain}\n\
+             drm_render_minor {minor}\nunique_id {unique_id}\n"
+        ));
+        Device::amd(unique_id)
+    }
+
+    /// Adds an AMD GPU that a device cgroup hides: its folder is there, but cannot be read.
+    pub fn denied_amd(&mut self) {
+        self.write(&format!("sys/class/kfd/kfd/topology/nodes/{}/gpu_id", self.kfd_nodes), "");
+        self.kfd_nodes += 1;
+    }
+
+    pub fn nvidia(&self, pci: &str, minor: u32, uuid: &str, is_open: bool) {
+        let information = format!(
+            "Model: \t\t NVIDIA H200\nIRQ:   \t\t 18\nGPU UUID: \t {uuid}\nBus Location: \t {pci}\n\
+             Device Minor: \t {minor}\nGPU Excluded:\t No\n"
+        );
+        self.write(&format!("proc/driver/nvidia/gpus/{pci}/information"), information);
+        if is_open {
+            self.write(&format!("dev/nvidia{minor}"), "");
+        }
+    }
+
+    pub fn locality(&self, pci: &str, vendor: &str, numa: i32, cpus: &str) {
+        for (name, value) in
+            [("vendor", vendor), ("numa_node", &numa.to_string()), ("local_cpulist", cpus)]
+        {
+            self.write(&format!("sys/bus/pci/devices/{pci}/{name}"), format!("{value}\n"));
+        }
+    }
+}

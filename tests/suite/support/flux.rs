@@ -1,0 +1,217 @@
+//! Runs jobs in a real Flux instance, on a recorded or modelled node.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::host::with_variables;
+use super::instance::{Instance, Job, Nesting, Run, Setup, Task, resource_set};
+use super::runtimes::Env;
+use super::{is_installed, library, probe, repository, scratch, succeed, text};
+
+pub struct RealFlux {
+    /// Ends when its input is closed.
+    process: Child,
+    /// The environment of the initial program, which is what a batch script has.
+    pub env: Env,
+    ranks: usize,
+    files: Rc<tempfile::TempDir>,
+}
+
+/// Lays out the plugin as in a checkout, and in a folder for the search path.
+fn install(folder: &Path, setup: &Setup) {
+    succeed(Command::new("cp").arg("-r").arg(repository().join("flux")).arg(folder));
+    for place in ["target/release", "plugins"] {
+        std::fs::create_dir_all(folder.join(place)).unwrap();
+        symlink(library(), folder.join(place).join("libjob_affinity.so")).unwrap();
+    }
+    std::fs::write(folder.join("plugins/job-affinity.json"), json!(setup.conf).to_string())
+        .unwrap();
+}
+
+fn initial_program() -> [String; 3] {
+    let script = format!("flux jobtap load alloc-bypass.so && {} && exec cat", probe().display());
+    ["sh".into(), "-c".into(), script]
+}
+
+impl RealFlux {
+    pub fn start(setup: &Setup) -> Option<Self> {
+        Self::start_with(setup, &[])
+    }
+
+    pub fn start_with(setup: &Setup, broker_options: &[&str]) -> Option<Self> {
+        if !is_installed("flux") {
+            return None;
+        }
+        let files = Rc::new(scratch());
+        install(files.path(), setup);
+        let wrapper = files.path().join("broker");
+        let cases = setup
+            .nodes
+            .iter()
+            .enumerate()
+            .map(|(rank, xml)| format!("{rank}) xml={} ;;\n", xml.display()));
+        let script = format!(
+            "#!/bin/sh\ncase $PMI_RANK in\n{}esac\nFLUX_HWLOC_XMLFILE=$xml exec \"$@\"\n",
+            String::from_iter(cases)
+        );
+        // Written by another process, so that no fork of this one holds it open when it runs.
+        succeed(
+            Command::new("sh").args(["-c", "printf %s \"$1\" >\"$0\""]).arg(&wrapper).arg(script),
+        );
+        std::fs::set_permissions(&wrapper, PermissionsExt::from_mode(0o755)).unwrap();
+
+        let mut command = Command::new(repository().join("tests/tools/as-node"));
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", files.path());
+        command.envs(&setup.env).arg(&setup.nodes[0]);
+        if let Some(mask) = &setup.mask {
+            command.args(["taskset", "-c", mask]);
+        }
+        command.args([
+            "flux",
+            "start",
+            &format!("-s{}", setup.nodes.len()),
+            &format!("--wrap={}", wrapper.display()),
+        ]);
+        if !setup.is_stock {
+            command.arg(Self::plugin_option(files.path()));
+        }
+        if let Some((cores, gpus)) = &setup.resources {
+            let file = files.path().join("R");
+            std::fs::write(&file, resource_set(setup.nodes.len(), cores, gpus).to_string())
+                .unwrap();
+            command
+                .arg(format!("--conf=resource.path={}", file.display()))
+                .arg("--conf=resource.noverify=true");
+        }
+        Some(Self::attach(
+            command.args(broker_options).args(initial_program()),
+            setup.nodes.len(),
+            files,
+        ))
+    }
+
+    fn plugin_option(files: &Path) -> String {
+        format!("-Sconf.shell_pluginpath={}/plugins", files.display())
+    }
+
+    fn attach(command: &mut Command, ranks: usize, files: Rc<tempfile::TempDir>) -> Self {
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let task: Task = serde_json::from_str(&line).expect("the instance starts");
+        Self { process, env: task.env, ranks, files }
+    }
+
+    pub fn job_lua(&self) -> PathBuf {
+        self.files.path().join("flux/job.lua")
+    }
+
+    /// A command as the instance's initial program would run it.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(self.files.path());
+        command
+    }
+
+    /// Runs a shell script in which `$PROBE` reports a task and `$CHECK` is affinity-check.
+    pub fn script(&self, script: &str) -> Run {
+        let mut command = self.command("sh");
+        command.args(["-ec", script]).env("PROBE", self.probe_command().join(" "));
+        finish(command.env("CHECK", env!("CARGO_BIN_EXE_affinity-check")))
+    }
+
+    fn probe_command(&self) -> Vec<String> {
+        let mut pretend = self.env.clone();
+        pretend.retain(|name, _| name == "LD_PRELOAD" || name == "PRETEND_CPUS_DIR");
+        with_variables(&pretend, &[probe().to_str().unwrap()])
+    }
+
+    fn submit(&self, job: &Job, command: Vec<String>) -> String {
+        let mut env = if job.inherits_nothing { Env::new() } else { self.env.clone() };
+        env.extend(job.env.clone());
+        let mut options = Value::Object(job.options.clone());
+        options["per-resource"] = json!({ "type": "node", "count": job.tasks });
+        if job.loads_plugin {
+            options["userrc"] = json!(self.job_lua());
+        }
+        let jobspec = json!({
+            "version": 1,
+            "resources": [{ "type": "slot", "count": 1, "label": "task", "with": [{ "type": "core", "count": 1 }] }],
+            "tasks": [{ "command": command, "slot": "task", "count": { "per_slot": 1 } }],
+            "attributes": { "system": {
+                "duration": 0, "environment": env, "shell": { "options": options },
+                "alloc-bypass": { "R": resource_set(self.ranks, &job.cores, &job.gpus) },
+            } },
+        });
+        let mut file = tempfile::NamedTempFile::new_in(self.files.path()).unwrap();
+        write!(file, "{jobspec}").unwrap();
+        succeed(self.command("flux").args(["job", "submit"]).arg(file.path())).trim().to_owned()
+    }
+}
+
+fn finish(command: &mut Command) -> Run {
+    let output = command.stdin(Stdio::null()).output().unwrap();
+    let mut run =
+        Run { has_failed: !output.status.success(), log: text(&output.stderr), ..Run::default() };
+    for line in text(&output.stdout).lines() {
+        match serde_json::from_str(line) {
+            Ok(task) => run.tasks.push(task),
+            Err(_) => run.log.extend([line, "\n"]),
+        }
+    }
+    run.tasks.sort_by_key(|task| task.env["FLUX_TASK_RANK"].parse::<u32>().unwrap());
+    run
+}
+
+impl Instance for RealFlux {
+    fn run(&self, job: &Job) -> Run {
+        self.run_all(std::slice::from_ref(job)).remove(0)
+    }
+
+    fn run_all(&self, jobs: &[Job]) -> Vec<Run> {
+        let ids: Vec<String> =
+            jobs.iter().map(|job| self.submit(job, self.probe_command())).collect();
+        ids.iter()
+            .map(|id| finish(self.command("flux").args(["job", "attach", "--read-only", id])))
+            .collect()
+    }
+
+    fn nest_with(&self, job: &Job, nesting: &Nesting) -> Box<dyn Instance> {
+        // A broker needs these to start on the pretended node, even as a job that inherits nothing.
+        let mut needed = self.env.clone();
+        needed.retain(|name, _| {
+            ["PATH", "LD_PRELOAD", "PRETEND_CPUS_DIR", "FLUX_LOAD_WITH_DEEPBIND"]
+                .contains(&name.as_str())
+        });
+        let mut words = vec!["flux".to_owned(), "broker".to_owned()];
+        if let Some(xml) = &nesting.rediscover {
+            needed.insert("FLUX_HWLOC_XMLFILE".into(), xml.to_str().unwrap().into());
+            words.push("--conf=resource.rediscover=true".into());
+        }
+        words.extend(nesting.loads_plugin.then(|| Self::plugin_option(self.files.path())));
+        words.extend(initial_program());
+        let mut job = job.clone();
+        job.env.extend(needed);
+        let id = self.submit(&job, words);
+        Box::new(Self::attach(
+            self.command("flux").args(["job", "attach", &id]),
+            self.ranks,
+            self.files.clone(),
+        ))
+    }
+}
+
+impl Drop for RealFlux {
+    fn drop(&mut self) {
+        drop(self.process.stdin.take());
+        let _ = self.process.wait();
+    }
+}
