@@ -27,6 +27,7 @@ pub mod sys;
 pub mod text;
 
 pub use error::{Context, Error, Result};
+pub use host::flux::{Broker, Survey};
 pub use node::Node;
 pub use plan::{Plan, plan};
 pub use request::Request;

@@ -8,7 +8,9 @@ pub const NUMA_DOMAINS: u32 = 1_024;
 pub const GPUS: u32 = 1_024;
 /// Tasks on a node.
 pub const TASKS: usize = 65_536;
-/// Broker ranks in an instance, and tasks in a job.
+/// Nodes in a fleet, a hostlist or a resource set.
+pub const NODES: usize = 1 << 20;
+/// The highest rank of a broker or a task, plus one.
 pub const RANKS: u32 = 1 << 26;
 /// Bytes in one input file or XML text.
 pub const FILE_BYTES: usize = 64 << 20;

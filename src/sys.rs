@@ -1,9 +1,11 @@
 //! System calls, behind safe wrappers.
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, OsString, c_ulong};
+use std::ffi::{CString, OsStr, OsString, c_ulong};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -59,6 +61,14 @@ pub fn current_cpus() -> io::Result<IdSet<Cpu>> {
     Ok(from_words(&words))
 }
 
+/// The calling process's memory policy as the kernel spells it, such as `bind:0-1`.
+pub fn current_memory_policy() -> Option<String> {
+    let maps = io::BufReader::new(std::fs::File::open("/proc/self/numa_maps").ok()?);
+    let line = io::BufRead::lines(maps).next()?.ok()?;
+    let policy = line.split(' ').skip(1).take_while(|word| !word.contains('='));
+    Some(policy.collect::<Vec<_>>().join(" "))
+}
+
 /// Whether a device file is there and left open by the device cgroup. Opening it to find out
 /// would wake the GPU.
 pub fn device_access(path: &Path) -> io::Result<()> {
@@ -81,34 +91,70 @@ pub fn hostname() -> String {
     String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
-/// While it lives, hwloc reads XML quickly and quietly, and discovers no GPUs.
-pub struct LeanHwloc([Option<OsString>; LEAN_LOAD_VARIABLES.len()]);
+/// The user at the other end of a socket.
+pub fn peer_user(socket: &UnixStream) -> io::Result<u32> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut size = size_of_val(&peer) as libc::socklen_t;
+    // SAFETY: the kernel writes at most `size` bytes, which the structure holds.
+    check(unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &raw mut size,
+        )
+    })?;
+    Ok(peer.uid)
+}
 
-impl LeanHwloc {
-    /// Sets hwloc's variables in this process; dropping the value restores them.
+/// Changes to this process's environment, which are undone when the value is dropped.
+pub struct TemporaryVariables(Vec<(&'static str, Option<OsString>)>);
+
+impl TemporaryVariables {
+    /// Makes hwloc read XML quickly and quietly. It then discovers no GPU back ends.
     ///
     /// # Safety
     /// No other thread may use the environment during this call or during the drop.
-    pub unsafe fn enable() -> Self {
-        Self(LEAN_LOAD_VARIABLES.map(|(name, value)| {
+    pub unsafe fn lean_hwloc() -> Self {
+        // SAFETY: by the caller's promise.
+        unsafe { Self::set(LEAN_LOAD_VARIABLES.map(|(name, value)| (name, Some(value)))) }
+    }
+
+    /// Sets variables, or with no value removes them.
+    ///
+    /// # Safety
+    /// No other thread may use the environment during this call or during the drop.
+    pub unsafe fn set<'a>(
+        changes: impl IntoIterator<Item = (&'static str, Option<&'a str>)>,
+    ) -> Self {
+        let change = |(name, value): (&'static str, Option<&str>)| {
             let before = std::env::var_os(name);
-            // SAFETY: the caller excludes other threads.
-            unsafe { std::env::set_var(name, value) };
-            before
-        }))
+            // SAFETY: by the caller's promise.
+            unsafe { put_variable(name, value.map(OsStr::new)) };
+            (name, before)
+        };
+        Self(changes.into_iter().map(change).collect())
     }
 }
 
-impl Drop for LeanHwloc {
+impl Drop for TemporaryVariables {
     fn drop(&mut self) {
-        for ((name, _), before) in LEAN_LOAD_VARIABLES.iter().zip(&self.0) {
-            // SAFETY: the caller of `enable` excludes other threads.
-            unsafe {
-                match before {
-                    Some(value) => std::env::set_var(name, value),
-                    None => std::env::remove_var(name),
-                }
-            }
+        for (name, before) in &self.0 {
+            // SAFETY: the caller of `set` excludes other threads.
+            unsafe { put_variable(name, before.as_deref()) };
+        }
+    }
+}
+
+/// # Safety
+/// No other thread may use the environment.
+unsafe fn put_variable(name: &str, value: Option<&OsStr>) {
+    // SAFETY: by the caller's promise.
+    unsafe {
+        match value {
+            Some(value) => std::env::set_var(name, value),
+            None => std::env::remove_var(name),
         }
     }
 }

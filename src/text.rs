@@ -32,3 +32,16 @@ pub fn write_whole(path: &Path, text: &str) -> std::io::Result<()> {
     let written = file.write_all(text.as_bytes()).and_then(|()| std::fs::rename(&draft, path));
     written.inspect_err(|_| drop(std::fs::remove_file(&draft)))
 }
+
+/// Parses TOML, with an error of one line that names the line at fault.
+pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let line = line_at(text, error.span().map_or(0, |span| span.start));
+        crate::Error::new(format_args!("line {line}: {}", error.message().replace('\n', "; ")))
+    })
+}
+
+/// The number of the line that holds a byte.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}

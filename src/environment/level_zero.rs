@@ -7,7 +7,7 @@ use crate::error::join;
 use crate::node::Gpu;
 
 /// An empty mask means all devices, but an entry beyond the last one is skipped.
-const NO_DEVICE: &str = "9999";
+pub(super) const NO_DEVICE: &str = "9999";
 
 /// A task's place among the tasks that have the same one GPU.
 #[derive(Clone, Copy, Debug, PartialEq)]

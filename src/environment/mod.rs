@@ -44,6 +44,11 @@ pub fn inherited(get: impl Fn(&str) -> Option<String>) -> Variables {
     INHERITED.iter().filter_map(|&name| Some((name.to_owned(), get(name)?))).collect()
 }
 
+/// Whether a list is one that is written to hide every device.
+pub fn hides_all(list: &str) -> bool {
+    [NONE, level_zero::NO_DEVICE, "NoDevFiles"].contains(&list)
+}
+
 /// What to do to a task's environment.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Changes {

@@ -1,6 +1,6 @@
 //! Front ends that run inside another program. They gather facts and apply a plan.
 #![allow(unsafe_code)]
 
-mod flux;
+pub mod flux;
 mod guard;
 mod symbols;

@@ -23,7 +23,7 @@ macro_rules! host_functions {
                         if address.is_null() {
                             return Err(stringify!($name));
                         }
-                        // SAFETY: tests/signatures.rs checks each signature against the host's header.
+                        // SAFETY: tests/suite/signatures.rs checks each one against the host's header.
                         unsafe { std::mem::transmute::<*mut std::ffi::c_void, $signature>(address) }
                     },)*
                 })

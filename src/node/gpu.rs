@@ -25,6 +25,11 @@ pub enum Vendor {
 }
 
 impl Vendor {
+    /// Whether its runtime can select devices by UUID.
+    pub fn takes_uuids(self) -> bool {
+        matches!(self, Self::Amd | Self::Nvidia)
+    }
+
     pub(super) fn from_pci(vendor_id: u16) -> Self {
         match vendor_id {
             0x1002 => Self::Amd,

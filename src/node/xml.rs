@@ -31,8 +31,7 @@ pub fn normalize(text: &str) -> Result<String> {
             Ok(true) => {}
             Ok(false) => return Ok(writer.out),
             Err(cause) => {
-                let before = text.bytes().take(reader.buffer_position() as usize);
-                let line = 1 + before.filter(|&byte| byte == b'\n').count();
+                let line = crate::text::line_at(text, reader.buffer_position() as usize);
                 bail!("XML line {line}: {cause}; record the node again with `lstopo --of xml`");
             }
         }
@@ -44,6 +43,8 @@ struct Writer {
     out: String,
     /// For each open element, the kind of object it is, if it is one.
     open: Vec<Option<Family>>,
+    /// For each open element, whether it was passed on.
+    is_written: Vec<bool>,
     is_complete: bool,
     is_version_1: bool,
     /// Where the value of the open element's `length` attribute belongs.
@@ -61,17 +62,25 @@ impl Writer {
     /// Says whether more events follow.
     fn write(&mut self, event: Event) -> Result<bool> {
         match event {
-            Event::Start(element) => {
-                let family = self.start(&element, ">")?;
-                self.open.push(family);
+            Event::Start(_) if self.open.len() >= limits::XML_DEPTH => {
+                bail!("elements are nested deeper than the limit of {}", limits::XML_DEPTH)
             }
-            Event::Empty(element) => {
+            Event::Start(element) => {
+                let parent = self.open.last().copied().flatten();
+                let is_needed = self.is_needed(&element);
+                let family = if is_needed { self.start(&element, ">")? } else { parent };
+                self.open.push(family);
+                self.is_written.push(is_needed);
+            }
+            Event::Empty(element) if self.is_needed(&element) => {
                 self.start(&element, "/>")?;
             }
             Event::End(element) => {
                 self.open.pop();
                 self.content("");
-                self.out.extend(["</", &String::from_utf8_lossy(element.name().0), ">\n"]);
+                if self.is_written.pop() == Some(true) {
+                    self.out.extend(["</", &String::from_utf8_lossy(element.name().0), ">\n"]);
+                }
                 self.is_complete = self.open.is_empty();
             }
             Event::Text(_) if self.open.is_empty() => bail!("this is not an hwloc topology"),
@@ -82,6 +91,23 @@ impl Writer {
             _ => {}
         }
         Ok(true)
+    }
+
+    /// Half of a topology is small caches and details that the node model does not use.
+    fn is_needed(&self, element: &BytesStart) -> bool {
+        const UNUSED: [&[u8]; 5] =
+            [b"page_type", b"memattr", b"memattr_value", b"support", b"userdata"];
+        let is_small_cache =
+            element.starts_with(b"object type=\"L1") || element.starts_with(b"object type=\"L2");
+        self.open.is_empty()
+            || self.is_version_1
+            || !(is_small_cache || UNUSED.contains(&element.name().0))
+                && self.is_in_written(element)
+    }
+
+    /// The details of an object that was left out go with it; its child objects do not.
+    fn is_in_written(&self, element: &BytesStart) -> bool {
+        self.is_written.last() == Some(&true) || element.name().0 == b"object"
     }
 
     /// Writes a list of numbers, whose length in bytes hwloc wants to be told.
@@ -98,11 +124,8 @@ impl Writer {
         if self.is_complete || self.open.is_empty() != (name == "topology") {
             bail!("expected one hwloc topology, but found the element {}", quote(&name));
         }
-        if self.open.len() >= limits::XML_DEPTH {
-            bail!("elements are nested deeper than the limit of {}", limits::XML_DEPTH);
-        }
         let mut attributes = Vec::with_capacity(12);
-        for attribute in element.attributes() {
+        for attribute in element.attributes().with_checks(false) {
             let attribute = attribute.context("bad attribute")?;
             let key = std::str::from_utf8(attribute.key.0).context("bad attribute")?;
             let value = attribute.unescape_value().context("bad attribute")?;
@@ -110,10 +133,15 @@ impl Writer {
             if is_set && !is_bitmap(&value, !matches!(key, "cpuset" | "nodeset")) {
                 bail!("{key} is not a set of at most {} bits", limits::CPUS);
             }
+            if attributes.iter().any(|&(other, _)| other == key) {
+                bail!("the attribute {} is repeated", quote(key));
+            }
             attributes.push((key, value));
         }
         // hwloc reads the other attributes according to the type.
-        attributes.sort_by_key(|&(key, _)| key != "type");
+        if let Some(position) = attributes.iter().position(|&(key, _)| key == "type") {
+            attributes.swap(0, position);
+        }
         let find = |wanted: &str| {
             attributes.iter().find(|&&(key, _)| key == wanted).map(|(_, value)| &**value)
         };
@@ -126,7 +154,9 @@ impl Writer {
         self.out.extend(["<", &name]);
         let is_list = matches!(&*name, "indexes" | "u64values") && end == ">";
         for (key, value) in attributes.iter().filter(|&&(key, _)| !is_list || key != "length") {
-            self.out.extend([" ", key, "=\""]);
+            self.out.push(' ');
+            self.out += key;
+            self.out += "=\"";
             escape(value, &mut self.out);
             self.out.push('"');
         }
@@ -181,20 +211,27 @@ impl Writer {
 
 /// Whether the text is 32-bit words as in `0x00000001,,0x0`, within the limit on CPUs.
 fn is_bitmap(text: &str, may_be_infinite: bool) -> bool {
-    let is_word = |word: &str| {
-        let digits = word.strip_prefix("0x").unwrap_or(word);
+    let is_word = |word: &[u8]| {
+        let digits = word.strip_prefix(b"0x").unwrap_or(word);
         word.is_empty()
-            || (1..=8).contains(&digits.len()) && digits.bytes().all(|b| b.is_ascii_hexdigit())
+            || (1..=8).contains(&digits.len()) && digits.iter().all(u8::is_ascii_hexdigit)
     };
     let finite = text.strip_prefix("0xf...f").filter(|_| may_be_infinite).unwrap_or(text);
+    let mut words = finite.as_bytes().split(|&byte| byte == b',');
     text.starts_with("0x")
         && !text.ends_with(',')
-        && finite.split(',').all(is_word)
-        && finite.split(',').count() <= limits::CPUS as usize / 32
+        && words.by_ref().take(limits::CPUS as usize / 32).all(is_word)
+        && words.next().is_none()
 }
 
 /// Escapes with the only entities that hwloc knows.
 fn escape(value: &str, out: &mut String) {
+    if !value
+        .bytes()
+        .fold(false, |found, b| found | matches!(b, ..b' ' | b'&' | b'<' | b'>' | b'"'))
+    {
+        return out.push_str(value);
+    }
     for c in value.chars() {
         match c {
             '&' => *out += "&amp;",

@@ -1,9 +1,11 @@
 //! R, Flux's resource set (RFC 20).
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use crate::ids::{CoreId, GpuId, IdSet, Rank};
-use crate::{Context, Result, bail};
+use crate::{Context, Result, bail, limits};
 
 /// A resource set, as far as placement needs it.
 #[derive(Clone, Debug, Deserialize)]
@@ -16,6 +18,10 @@ pub struct Resources {
 struct Execution {
     #[serde(rename = "R_lite")]
     entries: Vec<Entry>,
+    #[serde(default)]
+    nodelist: Vec<String>,
+    #[serde(default)]
+    properties: BTreeMap<String, IdSet<Rank>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -52,6 +58,35 @@ impl Resources {
         let mut ranks = IdSet::default();
         self.execution.entries.iter().for_each(|entry| ranks.add(&entry.rank));
         ranks
+    }
+
+    /// The hosts of the ranks in ascending order, as hostlists.
+    pub fn nodelist(&self) -> &[String] {
+        &self.execution.nodelist
+    }
+
+    /// The properties of a rank, which queues and constraints select by.
+    pub fn properties(&self, rank: Rank) -> impl Iterator<Item = &str> {
+        let own = self.execution.properties.iter().filter(move |(_, ranks)| ranks.contains(rank));
+        own.map(|(name, _)| name.as_str())
+    }
+
+    /// What every rank holds.
+    pub fn by_rank(&self) -> Result<BTreeMap<Rank, &RankResources>> {
+        if self.execution.entries.iter().map(|entry| entry.rank.len()).sum::<usize>()
+            > limits::NODES
+        {
+            bail!("R has more ranks than the limit of {}", limits::NODES);
+        }
+        let mut all = BTreeMap::new();
+        for entry in &self.execution.entries {
+            for rank in entry.rank.iter() {
+                if all.insert(rank, &entry.children).is_some() {
+                    self.of_rank(rank)?;
+                }
+            }
+        }
+        Ok(all)
     }
 
     /// What one rank holds.

@@ -97,3 +97,36 @@ fn show_reads_a_file_standard_input_or_this_node() {
         |core: &Value| cpus.intersects(&core["cpus"].as_str().unwrap().parse().unwrap());
     assert!(here["cores"].as_array().unwrap().iter().any(has_our_cpu));
 }
+
+#[test]
+fn a_whole_job_is_planned_once_for_each_shape() {
+    let folder = scratch();
+    let file = folder.path().join("R.json");
+    let entries = json!([
+        { "rank": "0-999,2000", "children": { "core": "0-63", "gpu": "0-7" } },
+        { "rank": "1500", "children": { "core": "48-63", "gpu": "6-7" } },
+    ]);
+    std::fs::write(&file, json!({ "version": 1, "execution": { "R_lite": entries } }).to_string())
+        .unwrap();
+    let shapes = |tasks| {
+        let job = report(&[
+            "plan",
+            "--topology",
+            "tioga",
+            "--resources",
+            file.to_str().unwrap(),
+            "-n",
+            tasks,
+        ]);
+        let each = job["shapes"].as_array().unwrap().iter();
+        Vec::from_iter(each.map(|shape| {
+            format!(
+                "{}:{}",
+                shape["ranks"].as_str().unwrap(),
+                shape["tasks"].as_array().unwrap().len()
+            )
+        }))
+    };
+    assert_eq!(shapes("4005"), ["0-999,2000:4", "1500:1"]);
+    assert_eq!(shapes("4004"), ["0-999:4", "1500:1", "2000:3"]);
+}

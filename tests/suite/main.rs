@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod cases;
+mod check;
 mod command_line;
 mod drivers;
 mod environment;
@@ -10,9 +11,12 @@ mod fuzz;
 mod models;
 mod node;
 mod options;
+mod pictures;
 mod placement;
 mod plugin;
 mod real_flux;
+mod scheduling;
 mod signatures;
 mod subinstances;
 mod support;
+mod verify;

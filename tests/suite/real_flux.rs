@@ -22,16 +22,23 @@ fn the_command_that_flux_gets_wrong_on_tioga() {
     }
 }
 
+/// A script whose eight jobs of one core and one GPU wait for each other.
+pub fn eight_jobs_at_once() -> String {
+    let wait = "touch started.{cc}; until [ $(ls started.* | wc -l) = 8 ]; do sleep 0.1; done";
+    format!(
+        "for id in $(flux submit --cc=0-7 -t60s -c1 -g1 sh -c '{wait}; $PROBE'); do flux job attach $id; done"
+    )
+}
+
 #[test]
 fn the_scheduler_runs_eight_jobs_at_once_on_eight_gpus() {
     let tioga = topology("tioga");
     let Some(flux) = RealFlux::start(&Setup::on(&tioga)) else { return };
-    let wait = "touch started.{cc}; until [ $(ls started.* | wc -l) = 8 ]; do sleep 0.1; done";
-    let script = format!(
-        "for id in $(flux submit --cc=0-7 -t60s -c1 -g1 sh -c '{wait}; $PROBE'); do flux job attach $id; done"
-    );
-    let placement = flux.script(&script).placement(&tioga);
-    assert_eq!(placement, "0:4 1:5 2:2 3:3 4:6 5:7 6:0 7:1");
+    let placement = flux.script(&eight_jobs_at_once()).placement(&tioga);
+    let mut gpus: Vec<&str> =
+        placement.split(' ').map(|task| task.split_once(':').unwrap().1).collect();
+    gpus.sort();
+    assert_eq!(gpus.concat(), "01234567", "{placement}");
 }
 
 #[test]

@@ -11,6 +11,7 @@ fn c_type(rust: &str) -> String {
         "" | "c_void" => "void".into(),
         "u32" => "uint32_t".into(),
         "u64" => "uint64_t".into(),
+        "f64" => "double".into(),
         name => name.trim_start_matches("c_").into(),
     }
 }
@@ -18,7 +19,9 @@ fn c_type(rust: &str) -> String {
 /// C that compiles only if each function of a `host_functions!` table has the type given there.
 pub fn assignments(source: &str) -> String {
     let source = std::fs::read_to_string(repository().join(source)).unwrap();
-    let table = source.split("host_functions!(").nth(1).unwrap().split("});").next().unwrap();
+    let table = String::from_iter(
+        source.split("host_functions!(").skip(1).filter_map(|rest| rest.split("});").next()),
+    );
     let table = table.split_whitespace().collect::<Vec<_>>().join(" ");
     let pieces: Vec<&str> = table.split(": unsafe extern \"C\" fn(").collect();
     assert!(pieces.len() > 5);

@@ -1,61 +1,64 @@
-//! `affinity-check`: shows nodes and the placement of jobs on them.
+//! `affinity-check`: validates nodes, and shows and verifies the placement of jobs on them.
 
+mod check;
+mod fleet;
+mod hostlist;
+mod launcher;
+mod output;
+mod picture;
 mod plan;
+mod rendezvous;
+mod resources;
 mod show;
+mod spread;
+mod svg;
 mod table;
 mod topology;
+mod verify;
 
-use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
-use job_affinity::{Context, Result};
+use clap::{Parser, Subcommand};
 
-/// Shows nodes and the placement of jobs on them
+/// Validates nodes, and shows and verifies the placement of jobs on them
+///
+/// With no command, checks this node. Exits with 0 if all is well (warnings allowed), 1 if a check
+/// failed, and 2 for bad usage or unreadable input.
 #[derive(Parser)]
-#[command(name = "affinity-check", version)]
-struct Arguments {
+#[command(name = "affinity-check", version, args_conflicts_with_subcommands = true)]
+struct CommandLine {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    check: check::Arguments,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Validate this node, recordings, or a fleet
+    Check(check::Arguments),
     /// Show the placement of a job, without running it
     Plan(plan::Arguments),
     /// Show a node's cores, NUMA domains, GPUs and NICs
     Show(show::Arguments),
-}
-
-/// The form of a report.
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-}
-
-fn to_json(report: &impl serde::Serialize) -> Result<String> {
-    Ok(serde_json::to_string_pretty(report).context("JSON")? + "\n")
-}
-
-fn print(report: &str) -> Result<()> {
-    match anstream::stdout().write_all(report.as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.context("standard output"),
-    }
+    /// Run as a job's tasks: report what each really got, with a verdict
+    Verify(verify::Arguments),
+    /// Write the `scheduling` key of R that gives the scheduler locality
+    Resources(resources::Arguments),
 }
 
 fn main() -> ExitCode {
-    let report = match Arguments::parse().command {
+    let arguments = CommandLine::parse();
+    let outcome = match arguments.command.unwrap_or(Command::Check(arguments.check)) {
+        Command::Check(arguments) => check::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),
+        Command::Verify(arguments) => verify::run(&arguments),
+        Command::Resources(arguments) => resources::run(&arguments),
     };
-    match report.and_then(|report| print(&report)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("affinity-check: {error}");
-            ExitCode::from(2)
-        }
-    }
+    let status = outcome.unwrap_or_else(|error| {
+        eprintln!("affinity-check: {error}");
+        output::Status::Unreadable
+    });
+    ExitCode::from(status as u8)
 }

@@ -8,15 +8,17 @@ use job_affinity::error::join;
 use job_affinity::ids::{CoreId, Cpu, GpuId, GpuIndex, IdSet, NumaId, Rank};
 use job_affinity::node::PciAddress;
 use job_affinity::plan::{Nearness, TaskPlan, Verdict, far_gpus};
-use job_affinity::request::{
-    GpuTable, HeldGpu, KEYS, Mode, Numbering, Options, RankResources, Resources,
-};
-use job_affinity::{Context, Node, Request, Result, bail, plan, text};
+use job_affinity::request::{GpuTable, HeldGpu, KEYS, Mode, Numbering, Options, RankResources};
+use job_affinity::{Context, Node, Request, Result, bail, plan};
 use serde::Serialize;
 
+use crate::fleet::read_resources;
+use crate::output::{PictureFormat, Status, counted, print, to_json};
+use crate::picture;
+use crate::show::headline;
+use crate::spread::{Part, spread};
 use crate::table::{BAD, DOUBTFUL, GOOD, Table};
 use crate::topology::Source;
-use crate::{Format, to_json};
 
 #[derive(clap::Args)]
 #[command(after_help = options_help())]
@@ -32,10 +34,10 @@ pub struct Arguments {
     /// Take cores and GPUs from a resource set, as `flux job info JOBID R` prints it
     #[arg(long, value_name = "R.json", conflicts_with_all = ["cores", "gpus"])]
     resources: Option<PathBuf>,
-    /// The broker rank to take from the resource set
+    /// The broker rank to take from the resource set [default: the whole job]
     #[arg(long, requires = "resources")]
     rank: Option<u32>,
-    /// Tasks on the node
+    /// Tasks on the node, or in the whole job
     #[arg(short = 'n', long = "ntasks", value_name = "TASKS")]
     tasks: usize,
     /// An option of the job; see below
@@ -43,7 +45,7 @@ pub struct Arguments {
     options: Vec<String>,
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: PictureFormat,
 }
 
 fn options_help() -> String {
@@ -57,7 +59,16 @@ fn options_help() -> String {
 }
 
 #[derive(Serialize)]
+struct JobReport<'a> {
+    /// Those of the lowest rank.
+    tasks: &'a [TaskReport<'a>],
+    shapes: &'a [Report<'a>],
+}
+
+#[derive(Serialize)]
 struct Report<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ranks: Option<&'a IdSet<Rank>>,
     tasks: Vec<TaskReport<'a>>,
     notes: Vec<String>,
 }
@@ -83,45 +94,78 @@ struct GpuReport<'a> {
     numa: &'a IdSet<NumaId>,
 }
 
-pub fn run(arguments: &Arguments) -> Result<String> {
+pub fn run(arguments: &Arguments) -> Result<Status> {
     let mut options = Options::default();
     arguments.options.iter().try_for_each(|list| options.apply(list))?;
     options.gpu.mode.get_or_insert(Mode::PerTask);
     let node = arguments.source.load()?;
-    let RankResources { cores, gpus } = resources(arguments, &node)?;
-    node.check_cores(&cores)?;
-    if cores.is_empty() {
-        bail!("the job has no cores; give it at least one");
-    }
-    let allocation = GpuTable::of_node(&node, Numbering::Topology).allocate(&node, cores, &gpus)?;
-    let request = Request::new(allocation, arguments.tasks, options);
-    let plan = plan(&node, &request)?;
+    let table = GpuTable::of_node(&node, Numbering::Topology);
+    let place = |Part { ranks, resources: RankResources { cores, gpus }, tasks }| {
+        node.check_cores(&cores)?;
+        if cores.is_empty() {
+            bail!("the job has no cores; give it at least one");
+        }
+        let request = Request::new(table.allocate(&node, cores, &gpus)?, tasks, options.clone());
+        Ok((ranks, plan(&node, &request)?, request))
+    };
+    let placed: Vec<_> = parts(arguments, &node)?.into_iter().map(place).collect::<Result<_>>()?;
 
-    let tasks = plan.tasks.iter().enumerate().map(|(id, task)| describe(&node, &request, id, task));
-    let report = Report { tasks: tasks.collect(), notes: far_gpus(&node, &request, &plan) };
-    match arguments.format {
-        Format::Text => Ok(render(&report)),
-        Format::Json => to_json(&report),
-    }
+    let reports = placed.iter().map(|(ranks, plan, request)| Report {
+        ranks: ranks.as_ref(),
+        tasks: plan
+            .tasks
+            .iter()
+            .enumerate()
+            .map(|(id, task)| describe(&node, request, id, task))
+            .collect(),
+        notes: far_gpus(&node, request, plan),
+    });
+    let reports: Vec<Report> = reports.collect();
+    print(&match arguments.format {
+        PictureFormat::Text => join(reports.iter().map(render), "\n"),
+        PictureFormat::Json if reports[0].ranks.is_none() => to_json(&reports[0])?,
+        PictureFormat::Json => to_json(&JobReport { tasks: &reports[0].tasks, shapes: &reports })?,
+        PictureFormat::Svg => {
+            let title = |report: &Report| {
+                report.heading().unwrap_or(format!(
+                    "{} on {}",
+                    counted(report.tasks.len(), "task"),
+                    headline(&node)
+                ))
+            };
+            let jobs = placed
+                .iter()
+                .zip(&reports)
+                .map(|((_, plan, request), report)| (title(report), Some((request, plan))));
+            picture::draw(&node, &Vec::from_iter(jobs))
+        }
+    })
 }
 
-fn resources(arguments: &Arguments, node: &Node) -> Result<RankResources> {
-    let Some(path) = &arguments.resources else {
-        let cores = arguments.cores.as_deref().map_or(Ok(node.core_ids()), str::parse);
-        let gpus = arguments.gpus.as_deref().map_or(Ok(IdSet::below(node.gpus.len())), str::parse);
-        return Ok(RankResources {
-            cores: cores.context("--cores")?,
-            gpus: gpus.context("--gpus")?,
-        });
+fn parts(arguments: &Arguments, node: &Node) -> Result<Vec<Part>> {
+    let resources = match (&arguments.resources, arguments.rank) {
+        (Some(path), Some(rank)) => read_resources(path)?.of_rank(Rank(rank))?.clone(),
+        (Some(path), None) => return spread(&read_resources(path)?, arguments.tasks),
+        (None, _) => {
+            let cores = arguments.cores.as_deref().map_or(Ok(node.core_ids()), str::parse);
+            let gpus =
+                arguments.gpus.as_deref().map_or(Ok(IdSet::below(node.gpus.len())), str::parse);
+            RankResources { cores: cores.context("--cores")?, gpus: gpus.context("--gpus")? }
+        }
     };
-    let resources = Resources::parse(&text::read(path)?).context(path.display())?;
-    let ranks = resources.ranks();
-    let rank = match (arguments.rank, ranks.first()) {
-        (Some(rank), _) => Rank(rank),
-        (None, Some(only)) if ranks.len() == 1 => only,
-        _ => bail!("{} has ranks {ranks:?}; choose one with --rank", path.display()),
-    };
-    resources.of_rank(rank).cloned()
+    Ok(vec![Part { ranks: None, resources, tasks: arguments.tasks }])
+}
+
+impl Report<'_> {
+    fn heading(&self) -> Option<String> {
+        self.ranks.map(|ranks| {
+            format!(
+                "{} on each of {} (ranks {ranks})",
+                counted(self.tasks.len(), "task"),
+                counted(ranks.len(), "node")
+            )
+        })
+    }
 }
 
 fn describe<'a>(
@@ -176,5 +220,7 @@ fn render(report: &Report) -> String {
             .styled(task.locality, style_of(task.locality.verdict))
             .cell(join(task.env.iter().map(|(name, value)| format!("{name}={value}")), " "));
     }
-    table.render() + &join(report.notes.iter().map(|note| format!("{note}\n")), "")
+    report.heading().map(|heading| heading + "\n").unwrap_or_default()
+        + &table.render()
+        + &join(report.notes.iter().map(|note| format!("{note}\n")), "")
 }

@@ -6,9 +6,11 @@ use job_affinity::node::{Domain, Gpu, Locality, Nic, PciAddress, Vendor};
 use job_affinity::{Node, Result};
 use serde::Serialize;
 
+use crate::check::Shape;
+use crate::output::{PictureFormat, Status, print, to_json};
+use crate::picture;
 use crate::table::Table;
 use crate::topology::Source;
-use crate::{Format, to_json};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -16,7 +18,7 @@ pub struct Arguments {
     source: Source,
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: PictureFormat,
 }
 
 #[derive(Serialize)]
@@ -50,12 +52,21 @@ struct GpuReport<'a> {
     locality: &'a Locality,
 }
 
-pub fn run(arguments: &Arguments) -> Result<String> {
+pub fn run(arguments: &Arguments) -> Result<Status> {
     let node = arguments.source.load()?;
-    match arguments.format {
-        Format::Text => Ok(render(&node)),
-        Format::Json => to_json(&describe(&node)),
-    }
+    print(&match arguments.format {
+        PictureFormat::Text => render(&node),
+        PictureFormat::Json => to_json(&describe(&node))?,
+        PictureFormat::Svg => picture::draw(&node, &[(headline(&node), None)]),
+    })
+}
+
+pub fn headline(node: &Node) -> String {
+    format!(
+        "{}: {}",
+        printable(node.hostname.as_deref().unwrap_or("node")),
+        Shape::of(node).summary()
+    )
 }
 
 fn with_ids(node: &Node) -> impl Iterator<Item = (Option<GpuId>, &Gpu)> {
@@ -90,14 +101,7 @@ fn describe(node: &Node) -> Report<'_> {
 }
 
 fn render(node: &Node) -> String {
-    let mut out = format!(
-        "{}: {} cores, {} CPUs, {} NUMA domains, {} GPUs\n",
-        printable(node.hostname.as_deref().unwrap_or("node")),
-        node.cores.len(),
-        node.cpus_of(node.core_ids().iter()).len(),
-        node.domains.len(),
-        node.gpus.len(),
-    );
+    let mut out = headline(node) + "\n";
     let mut domains = Table::new(&["NUMA", "PACKAGE", "CORES", "CPUS", "L3", "MEMORY"]);
     for domain in &node.domains {
         let cores: IdSet<CoreId> =

@@ -1,11 +1,13 @@
 //! Where a command gets its node from.
+#![allow(unsafe_code)]
 
 use std::path::{Path, PathBuf};
 
+use job_affinity::environment::DEVICE_LISTS;
 use job_affinity::error::join;
 use job_affinity::node::drivers::Drivers;
-use job_affinity::sys::LeanHwloc;
-use job_affinity::{Context, Node, Result, bail, text};
+use job_affinity::sys::TemporaryVariables;
+use job_affinity::{Broker, Context, Node, Result, bail, text};
 
 const BUILT_IN: [(&str, &str); 5] = [
     ("tioga", include_str!("../../../topologies/tioga.xml")),
@@ -18,33 +20,63 @@ const BUILT_IN: [(&str, &str); 5] = [
 #[derive(clap::Args)]
 pub struct Source {
     /// An hwloc XML file, - for standard input, or a built-in model: tioga, tuolumne,
-    /// tuolumne-tpx, tuolumne-cpx [default: this node]
+    /// tuolumne-tpx, tuolumne-cpx [default: this node, as Flux has cached it if Flux is running]
     #[arg(long, value_name = "XML")]
-    topology: Option<PathBuf>,
+    pub topology: Option<PathBuf>,
     /// Read the GPU drivers' files under this folder [default: / for this node, none for a file]
     #[arg(long, value_name = "FOLDER")]
-    sysroot: Option<PathBuf>,
+    pub sysroot: Option<PathBuf>,
 }
 
 impl Source {
+    /// The node, corrected by the drivers.
     pub fn load(&self) -> Result<Node> {
-        let mut node = match &self.topology {
-            Some(path) => read(path)?,
-            None => Node::discover()?,
-        };
-        let live = self.topology.is_none().then_some(Path::new("/"));
-        if let Some(root) = self.sysroot.as_deref().or(live) {
-            root.read_dir().context(root.display())?;
-            Drivers::read(root).repair(&mut node);
-        }
+        let mut node =
+            self.recorded(self.topology.is_none().then(local_broker).flatten().as_ref())?;
+        self.drivers()?.inspect(|drivers| drivers.repair(&mut node));
         Ok(node)
+    }
+
+    /// The node as hwloc has it.
+    pub fn recorded(&self, broker: Option<&Broker>) -> Result<Node> {
+        match (&self.topology, broker) {
+            (Some(path), _) => with_lean_hwloc(|| read(path)),
+            (None, Some(broker)) => {
+                let xml = broker.outermost_xml()?;
+                with_lean_hwloc(|| Node::from_exported_xml(&xml)).context("Flux's cached topology")
+            }
+            (None, None) => {
+                // hwloc's CUDA and OpenCL back ends would see only what these leave.
+                // SAFETY: no other thread is running.
+                let _all =
+                    unsafe { TemporaryVariables::set(DEVICE_LISTS.map(|name| (name, None))) };
+                Node::discover()
+            }
+        }
+    }
+
+    pub fn drivers(&self) -> Result<Option<Drivers>> {
+        let root = self.sysroot.as_deref().or(self.topology.is_none().then_some(Path::new("/")));
+        root.map(|root| root.read_dir().map(|_| Drivers::read(root)).context(root.display()))
+            .transpose()
     }
 }
 
-#[allow(unsafe_code)]
-fn read(path: &Path) -> Result<Node> {
-    // SAFETY: no other thread is running.
-    let _lean = unsafe { LeanHwloc::enable() };
+/// This node's broker, if Flux runs here.
+pub fn local_broker() -> Option<Broker> {
+    let may_run = std::env::var_os("FLUX_URI").is_some() || Path::new("/run/flux/local").exists();
+    may_run.then(Broker::connect)?.ok().filter(Broker::is_local)
+}
+
+/// Runs work that reads XML. No other thread may be at work when it starts or ends.
+pub fn with_lean_hwloc<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: commands are single-threaded, except for workers that `work` itself waits for.
+    let _lean = unsafe { TemporaryVariables::lean_hwloc() };
+    work()
+}
+
+/// Reads a file or a built-in model.
+pub fn read(path: &Path) -> Result<Node> {
     if let Some((_, xml)) = BUILT_IN.iter().find(|(name, _)| path == Path::new(name)) {
         return Node::from_exported_xml(xml);
     }

@@ -5,11 +5,12 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::ptr::null;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api::{Api, flux_t};
+use super::api::{CoreApi, core_api, flux_future_t, flux_t};
 use super::shell::{check, non_null};
 use crate::environment::Variables;
 use crate::host::symbols::{borrowed, to_c};
@@ -22,13 +23,13 @@ const NEAREST: u32 = u32::MAX;
 
 /// A connection to a broker on this node.
 pub struct Broker {
-    api: &'static Api,
+    api: &'static CoreApi,
     raw: *mut flux_t,
     is_ours_to_close: bool,
 }
 
 /// What an instance's own R lists for this node.
-pub struct Inventory {
+pub(super) struct Inventory {
     pub resources: RankResources,
     /// Whether the instance wrote that R from its own topology.
     pub is_discovered: bool,
@@ -37,11 +38,11 @@ pub struct Inventory {
 impl Broker {
     /// # Safety
     /// `raw` is an open handle that outlives the value.
-    pub unsafe fn borrow(api: &'static Api, raw: *mut flux_t) -> Self {
-        Self { api, raw, is_ours_to_close: false }
+    pub(super) unsafe fn borrow(raw: *mut flux_t) -> Result<Self> {
+        Ok(Self { api: core_api()?, raw, is_ours_to_close: false })
     }
 
-    pub fn optional_attribute(&self, name: &CStr) -> Option<String> {
+    pub(super) fn optional_attribute(&self, name: &CStr) -> Option<String> {
         // SAFETY: the handle and the name are valid, and the result is null or a string.
         unsafe { borrowed((self.api.flux_attr_get)(self.raw, name.as_ptr())) }
     }
@@ -56,36 +57,44 @@ impl Broker {
         Ok(Some(self.attribute(c"jobid-path")?).filter(|path| path != "/"))
     }
 
-    fn rank(&self) -> Result<Rank> {
+    /// The broker's rank.
+    pub fn rank(&self) -> Result<Rank> {
         self.attribute(c"rank")?.parse().map(Rank).context("broker attribute rank")
+    }
+
+    /// Connects to a broker; with no URI, to the one that Flux's commands would use.
+    pub(super) fn open(uri: Option<&str>) -> Result<Self> {
+        let (api, uri) = (core_api()?, uri.map(to_c).transpose()?);
+        // SAFETY: the URI is null or a valid string.
+        let raw = unsafe { (api.flux_open)(uri.as_deref().map_or(null(), CStr::as_ptr), 0) };
+        Ok(Self { api, raw: non_null("connecting to Flux", raw)?, is_ours_to_close: true })
     }
 
     /// The enclosing instance's broker on this node.
     pub fn parent(&self) -> Result<Self> {
-        let uri = to_c(&self.attribute(c"parent-uri")?)?;
-        // SAFETY: the URI is a valid string.
-        let raw = non_null("connecting to the enclosing instance", unsafe {
-            (self.api.flux_open)(uri.as_ptr(), 0)
-        })?;
-        Ok(Self { api: self.api, raw, is_ours_to_close: true })
+        Self::open(Some(&self.attribute(c"parent-uri")?))
     }
 
-    fn request(&self, topic: &CStr, payload: &Value, rank: u32) -> io::Result<String> {
+    /// The name of a rank's host.
+    pub fn host(&self, rank: Rank) -> String {
+        // SAFETY: the handle is valid, and the result is null or a string.
+        unsafe { borrowed((self.api.flux_get_hostbyrank)(self.raw, rank.0)) }.unwrap_or_default()
+    }
+
+    pub(super) fn send(&self, topic: &CStr, payload: &Value, rank: u32) -> io::Result<Pending<'_>> {
         let payload = std::ffi::CString::new(payload.to_string())?;
-        // SAFETY: the future is checked before use, and its response is copied before it is destroyed.
-        unsafe {
-            let future = (self.api.flux_rpc)(self.raw, topic.as_ptr(), payload.as_ptr(), rank, 0);
-            if future.is_null() {
-                return Err(io::Error::last_os_error());
-            }
-            let mut response = null();
-            let outcome = match (self.api.flux_rpc_get)(future, &raw mut response) {
-                ..0 => Err(io::Error::last_os_error()),
-                _ => Ok(borrowed(response).unwrap_or_default()),
-            };
-            (self.api.flux_future_destroy)(future);
-            outcome
+        // SAFETY: the handle and both strings are valid.
+        let future =
+            unsafe { (self.api.flux_rpc)(self.raw, topic.as_ptr(), payload.as_ptr(), rank, 0) };
+        if future.is_null() {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(Pending { broker: self, future })
         }
+    }
+
+    pub(super) fn request(&self, topic: &CStr, payload: &Value, rank: u32) -> io::Result<String> {
+        self.send(topic, payload, rank)?.response()
     }
 
     /// Like `request`, but `None` if the service is for the instance's owner only.
@@ -96,6 +105,7 @@ impl Broker {
         }
     }
 
+    /// The topology that the broker has cached.
     pub fn hwloc_xml(&self) -> Result<String> {
         self.request(c"resource.topo-get", &json!({}), NEAREST).context("resource.topo-get")
     }
@@ -114,7 +124,7 @@ impl Broker {
     }
 
     /// `None` for a guest.
-    pub fn inventory(&self) -> Result<Option<Inventory>> {
+    pub(super) fn inventory(&self) -> Result<Option<Inventory>> {
         #[derive(Deserialize)]
         struct Response {
             #[serde(rename = "R")]
@@ -161,8 +171,41 @@ pub fn private_rundir() -> Option<PathBuf> {
 impl Drop for Broker {
     fn drop(&mut self) {
         if self.is_ours_to_close {
-            // SAFETY: `parent` opened this handle, and nothing else refers to it.
+            // SAFETY: `open` opened this handle, and nothing else refers to it.
             unsafe { (self.api.flux_close)(self.raw) }
         }
+    }
+}
+
+/// A request that has been sent.
+pub(super) struct Pending<'a> {
+    broker: &'a Broker,
+    future: *mut flux_future_t,
+}
+
+impl Pending<'_> {
+    pub fn wait(&self, limit: Duration) -> io::Result<()> {
+        // SAFETY: the future is valid.
+        let status =
+            unsafe { (self.broker.api.flux_future_wait_for)(self.future, limit.as_secs_f64()) };
+        if status < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+
+    pub fn response(&self) -> io::Result<String> {
+        let mut response = null();
+        // SAFETY: the future is valid, and its response is null or a string.
+        unsafe {
+            match (self.broker.api.flux_rpc_get)(self.future, &raw mut response) {
+                ..0 => Err(io::Error::last_os_error()),
+                _ => Ok(borrowed(response).unwrap_or_default()),
+            }
+        }
+    }
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        // SAFETY: `send` made this future, and nothing else refers to it.
+        unsafe { (self.broker.api.flux_future_destroy)(self.future) }
     }
 }

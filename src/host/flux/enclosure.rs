@@ -30,7 +30,7 @@ impl Instance {
         Self::ask(broker, has(handoff::VARIABLE) || has(SLURM_JOB) || names_mig)
     }
 
-    fn ask(broker: Broker, may_be_enclosed: bool) -> Result<Self> {
+    pub fn ask(broker: Broker, may_be_enclosed: bool) -> Result<Self> {
         let job = broker.job_path()?;
         let mut variables = Variables::new();
         if job.is_some() || may_be_enclosed {

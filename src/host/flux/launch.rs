@@ -9,7 +9,7 @@ use super::shell::{Shell, Task};
 use super::verbose::log;
 use crate::ids::{Cpu, IdSet};
 use crate::request::Options;
-use crate::sys::{self, CpuMask, LeanHwloc, SharedErrno};
+use crate::sys::{self, CpuMask, SharedErrno, TemporaryVariables};
 use crate::{Context, Error, Plan, Request, Result, bail, environment, plan};
 
 /// What is left to do as each task starts.
@@ -29,7 +29,7 @@ struct TaskStart {
 impl Launch {
     pub fn prepare(shell: &Shell, conf: &Conf, options: Options) -> Result<Self> {
         // SAFETY: the job shell has one thread.
-        let _lean = unsafe { LeanHwloc::enable() };
+        let _lean = unsafe { TemporaryVariables::lean_hwloc() };
         let job = Job::read(shell)?;
         let instance = Instance::of_shell(shell.broker()?)?;
         let (node, allocation) = allocate(shell, conf, &job, &instance, &options)?;

@@ -11,6 +11,7 @@
 mod allocate;
 mod api;
 mod broker;
+mod client;
 mod conf;
 mod editor;
 mod enclosure;
@@ -25,6 +26,8 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use self::api::{Api, api, flux_plugin_arg_t, flux_plugin_t};
+pub use self::broker::Broker;
+pub use self::client::Survey;
 use self::conf::Conf;
 use self::launch::Launch;
 use self::shell::{Shell, check, fail_job, non_null};

@@ -201,10 +201,10 @@ impl Shell {
     pub fn broker(&self) -> Result<Broker> {
         // SAFETY: the shell is valid, and keeps its connection until it exits.
         unsafe {
-            Ok(Broker::borrow(
-                self.api,
-                non_null("flux_shell_get_flux", (self.api.flux_shell_get_flux)(self.raw))?,
-            ))
+            Broker::borrow(non_null(
+                "flux_shell_get_flux",
+                (self.api.flux_shell_get_flux)(self.raw),
+            )?)
         }
     }
 

@@ -49,6 +49,21 @@ impl Drivers {
         Self { root: root.to_owned(), amd: kfd::read(root), nvidia: nvidia::read(root) }
     }
 
+    /// Whether a GPU's driver lists it as the topology has it, or may do so behind a cgroup.
+    /// `None` for a vendor whose driver is not read.
+    pub fn confirms(&self, node: &Node, gpu: &Gpu) -> Option<bool> {
+        let listing = match gpu.vendor {
+            Vendor::Amd => &self.amd,
+            Vendor::Nvidia => &self.nvidia,
+            _ => return None,
+        };
+        let known: Vec<&Gpu> = node.all_gpus().filter(|other| other.vendor == gpu.vendor).collect();
+        Some(
+            listing.is_partial
+                || listing.gpus(gpu.vendor, &known).iter().any(|listed| is_current(gpu, listed)),
+        )
+    }
+
     /// Corrects a node's GPUs with what the drivers know. Flux's ids stay as they are.
     pub fn repair(&self, node: &mut Node) {
         for (vendor, listing) in [(Vendor::Amd, &self.amd), (Vendor::Nvidia, &self.nvidia)] {
@@ -73,17 +88,14 @@ impl Listing {
         if listed.is_empty() || !(known.iter().any(is_live) || known.iter().all(is_unplaced)) {
             return;
         }
-        let is_recorded = |other: &Gpu| {
-            known.iter().any(|gpu| is_match(gpu, other) && gpu.partitions == other.partitions)
-        };
+        let is_recorded = |other: &Gpu| known.iter().any(|gpu| is_current(gpu, other));
         let unrecorded: Vec<Gpu> = listed.iter().filter(|gpu| !is_recorded(gpu)).cloned().collect();
 
         for gpu in node.gpus.iter_mut().chain(&mut node.uncounted_gpus) {
             if gpu.vendor != vendor {
                 continue;
             }
-            let same = |other: &&Gpu| is_match(gpu, other) && gpu.partitions == other.partitions;
-            match listed.iter().find(same) {
+            match listed.iter().find(|other| is_current(gpu, other)) {
                 Some(current) => *gpu = current.clone(),
                 None => gpu.runtime_index = None,
             }
@@ -143,6 +155,10 @@ fn is_match(recorded: &Gpu, listed: &Gpu) -> bool {
         (None, Some(a), Some(b)) => a == b,
         _ => recorded.is_same(listed),
     }
+}
+
+fn is_current(recorded: &Gpu, listed: &Gpu) -> bool {
+    is_match(recorded, listed) && recorded.partitions == listed.partitions
 }
 
 /// The entries of a driver's folder, by the parsed form of their names.

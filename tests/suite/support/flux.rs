@@ -70,6 +70,10 @@ impl RealFlux {
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
             .env("HOME", files.path());
+        // These say where a Fluxion that is installed apart from flux-core is.
+        command.envs(std::env::vars().filter(|(name, _)| {
+            ["FLUX_MODULE_PATH_PREPEND", "FLUX_MODPROBE_PATH_APPEND"].contains(&name.as_str())
+        }));
         command.envs(&setup.env).arg(&setup.nodes[0]);
         if let Some(mask) = &setup.mask {
             command.args(["taskset", "-c", mask]);
@@ -123,8 +127,8 @@ impl RealFlux {
 
     /// Runs a shell script in which `$PROBE` reports a task and `$CHECK` is affinity-check.
     pub fn script(&self, script: &str) -> Run {
-        let mut command = self.command("sh");
-        command.args(["-ec", script]).env("PROBE", self.probe_command().join(" "));
+        let mut command = self.command("timeout");
+        command.args(["90", "sh", "-ec", script]).env("PROBE", self.probe_command().join(" "));
         finish(command.env("CHECK", env!("CARGO_BIN_EXE_affinity-check")))
     }
 

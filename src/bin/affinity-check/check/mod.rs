@@ -1,0 +1,183 @@
+//! `affinity-check check`: a verdict on this node, on recordings, or on a fleet.
+
+mod binders;
+mod expect;
+mod finding;
+mod live;
+mod recorded;
+mod report;
+mod shape;
+
+use std::path::PathBuf;
+
+use job_affinity::ids::{IdSet, Rank};
+use job_affinity::request::{GpuTable, Numbering, Resources};
+use job_affinity::{Context, Node, Result, bail, sys};
+
+use self::expect::Expectation;
+pub use self::finding::{Finding, Kind, Severity};
+use self::report::{Digest, Tally};
+pub use self::shape::Shape;
+use crate::fleet::{self, Fleet, Member, Sources};
+use crate::output::{Format, Status, print, to_json};
+use crate::topology::{Source, local_broker};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    source: Source,
+    /// With --flux, check only these ranks
+    #[arg(long, value_name = "IDSET", requires = "flux")]
+    ranks: Option<String>,
+    /// The node's rank in the resource set [default: by its host name]
+    #[arg(long)]
+    rank: Option<u32>,
+    /// What each node must have: a TOML file of counts, or the XML of a good node
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    let expectation = arguments.expect.as_deref().map(Expectation::read).transpose()?;
+    let only: Option<IdSet<Rank>> =
+        arguments.ranks.as_deref().map(str::parse).transpose().context("--ranks")?;
+    let Sources { paths, flux, .. } = &arguments.sources;
+    let mut tally = Tally::default();
+    match &paths[..] {
+        [] if !flux => check_one(arguments, &arguments.source, expectation.as_ref(), &mut tally)?,
+        _ if arguments.source.topology.is_some() => {
+            bail!("give the XML either as --topology or as arguments")
+        }
+        [file] if !file.is_dir() => {
+            let source =
+                Source { topology: Some(file.clone()), sysroot: arguments.source.sysroot.clone() };
+            check_one(arguments, &source, expectation.as_ref(), &mut tally)?;
+        }
+        _ if arguments.source.sysroot.is_some() || arguments.rank.is_some() => {
+            bail!("--sysroot and --rank are about one node; give one XML file")
+        }
+        _ => check_fleet(
+            &Fleet::open(&arguments.sources, only.as_ref())?,
+            expectation.as_ref(),
+            &mut tally,
+        )?,
+    }
+    let report = tally.finish();
+    print(&if arguments.format == Format::Json { to_json(&report)? } else { report.render() })?;
+    Ok(report.status)
+}
+
+fn check_one(
+    arguments: &Arguments,
+    source: &Source,
+    expectation: Option<&Expectation>,
+    tally: &mut Tally,
+) -> Result<()> {
+    let is_here = source.topology.is_none();
+    let broker = is_here.then(local_broker).flatten();
+    let recorded = source.recorded(broker.as_ref())?;
+    let drivers = source.drivers()?;
+    let mut node = recorded.clone();
+    drivers.as_ref().inspect(|drivers| drivers.repair(&mut node));
+    let name = match &source.topology {
+        Some(file) => file.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+        None => sys::hostname(),
+    };
+
+    let mut findings = recorded::check(&recorded, &node);
+    findings.extend(expectation.and_then(|expectation| expectation.check(&node)));
+    findings.extend(live::inherited_variables(&node));
+    // Flux can be given another machine's XML for testing, which no driver here would confirm.
+    let is_this_machine =
+        source.sysroot.is_some() || recorded.hostname.as_ref().is_none_or(|host| *host == name);
+    if let Some(drivers) = drivers.as_ref().filter(|_| is_this_machine) {
+        findings.extend(live::stale_topology(&recorded, &node, drivers));
+    }
+    if is_here {
+        findings.extend(live::binding(&node)?);
+    }
+
+    let given = arguments.sources.resources.as_deref().map(fleet::read_resources).transpose()?;
+    let (resources, own_rank) = match (given, &broker) {
+        (given, Some(broker)) => (
+            Some(given.map_or_else(|| broker.survey().map(|survey| survey.resources), Ok)?),
+            Some(broker.rank()?),
+        ),
+        (given, None) => (given, None),
+    };
+    if let Some(resources) = resources {
+        let own_rank = own_rank.filter(|&rank| resources.ranks().contains(rank));
+        let ranks = ranks_of(
+            &resources,
+            arguments.rank.map(Rank).or(own_rank),
+            [Some(&name), recorded.hostname.as_ref()],
+        )?;
+        let (own, table) = match broker.zip(drivers) {
+            Some((broker, drivers)) => crate::topology::with_lean_hwloc(|| {
+                broker.gpu_table(&drivers, Numbering::Topology)
+            })?,
+            None => (node.clone(), GpuTable::of_node(&node, Numbering::Topology)),
+        };
+        let mut listed: Vec<_> = resources
+            .by_rank()?
+            .into_iter()
+            .filter(|(rank, _)| ranks.contains(*rank))
+            .map(|(_, listed)| listed)
+            .collect();
+        listed.sort();
+        listed.dedup();
+        findings.extend(
+            listed.into_iter().flat_map(|listed| recorded::resources(&own, &table, listed)),
+        );
+    }
+    tally.add(name, Ok(Digest::new(&node, findings)));
+    Ok(())
+}
+
+/// The ranks that a single node stands for: its own, or all of them if R does not name it.
+fn ranks_of(
+    resources: &Resources,
+    given: Option<Rank>,
+    names: [Option<&String>; 2],
+) -> Result<IdSet<Rank>> {
+    if let Some(rank) = given {
+        return resources.of_rank(rank).map(|_| IdSet::from_iter([rank]));
+    }
+    let hosts = fleet::hosts_of(resources)?;
+    let own: IdSet<Rank> = hosts
+        .iter()
+        .filter(|(_, host)| names.contains(&Some(host)))
+        .map(|(rank, _)| *rank)
+        .collect();
+    Ok(if own.is_empty() { resources.ranks() } else { own })
+}
+
+fn check_fleet(fleet: &Fleet, expectation: Option<&Expectation>, tally: &mut Tally) -> Result<()> {
+    let is_subinstance = fleet.is_subinstance()?;
+    let listed = fleet.resources.as_ref().map(Resources::by_rank).transpose()?;
+    let digest = |member: &Member, node: &Node| {
+        let mut findings = recorded::check(node, node);
+        findings.extend(expectation.and_then(|expectation| expectation.check(node)));
+        // A subinstance's ids do not name positions in its own topology.
+        match listed.as_ref().filter(|_| !is_subinstance).map(|listed| listed.get(&member.rank?)) {
+            Some(Some(listed)) => findings.extend(recorded::resources(
+                node,
+                &GpuTable::of_node(node, Numbering::Topology),
+                listed,
+            )),
+            Some(None) => {
+                findings.push(Kind::NotInResources.found("R has no host or rank of this name"))
+            }
+            None => {}
+        }
+        Digest::new(node, findings)
+    };
+    fleet.each(digest, |member, digest| tally.add(member.name, digest))?;
+    tally.down.clone_from(&fleet.down);
+    Ok(())
+}

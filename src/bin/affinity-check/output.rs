@@ -1,0 +1,57 @@
+//! Writes reports, and says how the command ends.
+
+use std::io::{ErrorKind, Write};
+
+use clap::ValueEnum;
+use job_affinity::{Context, Result};
+
+/// The exit status.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Pass = 0,
+    Fail = 1,
+    Unreadable = 2,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum PictureFormat {
+    #[default]
+    Text,
+    Json,
+    Svg,
+}
+
+pub fn to_json(report: &impl serde::Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(report).context("JSON")? + "\n")
+}
+
+/// Prints a report, in colour only on a terminal.
+pub fn print(report: &str) -> Result<Status> {
+    let written = match report.contains('\x1b') {
+        true => anstream::stdout().write_all(report.as_bytes()),
+        false => std::io::stdout().write_all(report.as_bytes()),
+    };
+    match written {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(error).context("standard output")
+        }
+        _ => Ok(Status::Pass),
+    }
+}
+
+/// A number with its noun: "1 GPU", "1,024 cores".
+pub fn counted(count: usize, noun: &str) -> String {
+    let digits = count.to_string().into_bytes();
+    let groups: Vec<_> = digits.rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,84 @@
+//! `affinity-check verify`, as the tasks of a job.
+
+use std::process::{Child, Stdio};
+
+use serde_json::Value;
+
+use crate::check::names;
+use crate::support::flux::RealFlux;
+use crate::support::host::pretend;
+use crate::support::instance::Setup;
+use crate::support::{assert_mentions, model_file, node, scratch, text, topology};
+
+/// Runs tasks with these masks and ROCr lists under a launcher of their own, a shell.
+fn verify(tasks: &[(&str, &str)], size: usize) -> (String, String) {
+    let (tioga, folder) = (model_file("tioga"), scratch());
+    let start = |(rank, (cpus, gpus)): (usize, &(&str, &str))| {
+        format!(
+            "MPI_LOCALRANKID={rank} ROCR_VISIBLE_DEVICES={gpus} taskset -c {cpus} \"$0\" verify --topology tioga --timeout {} --format json & tasks=\"$tasks $!\"\n",
+            if size == tasks.len() { 60 } else { 1 }
+        )
+    };
+    let script = String::from_iter(tasks.iter().enumerate().map(start))
+        + "for task in $tasks; do wait $task; printf $? >&2; done";
+    let mut command = std::process::Command::new("sh");
+    command
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin")
+        .envs(pretend(&node(&tioga), folder.path()))
+        .env("MPI_LOCALNRANKS", size.to_string());
+    let shell: Child = command
+        .args(["-c", &script, env!("CARGO_BIN_EXE_affinity-check")])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let output = shell.wait_with_output().unwrap();
+    (
+        text(&output.stderr),
+        serde_json::from_slice::<Value>(&output.stdout)
+            .map(|report| names(&report))
+            .unwrap_or_default(),
+    )
+}
+
+#[test]
+fn every_task_ends_with_the_nodes_verdict() {
+    for (tasks, statuses, findings) in [
+        ([("0-7", "4"), ("48-55", "0")], "00", ""),
+        ([("0-7", "0"), ("48-55", "4")], "11", "gpu-far"),
+        ([("0-3", "0"), ("4-7", "1")], "11", "allocation-far"),
+        ([("0-7", "4"), ("7-15", "5")], "11", "cpus-overlap"),
+        ([("0", "4"), ("0", "4")], "00", "cpus-shared gpus-overlap"),
+        ([("0-7", "4"), ("8-15", "")], "11", "task-without-gpu"),
+        ([("0-7", "-1"), ("8-15", "-1")], "00", ""),
+        ([("0-15,32", "4"), ("48-63,33", "0")], "00", "partly-far"),
+    ] {
+        assert_eq!(verify(&tasks, 2), (statuses.into(), findings.into()), "{tasks:?}");
+    }
+}
+
+#[test]
+fn a_task_that_never_appears_is_an_error_and_no_hang() {
+    assert_mentions(&verify(&[("0", "4"), ("1", "4")], 3).0, &["only 2 of 3 local tasks appeared"]);
+}
+
+#[test]
+fn it_exposes_fluxs_own_mistake_on_tioga() {
+    let setup = Setup { nodes: vec![topology("tioga"); 2], ..Setup::default() }.stock();
+    let Some(flux) = RealFlux::start(&setup) else { return };
+    let run = |more: &str| {
+        flux.script(&format!("flux run -c16 -g2 -o cpu-affinity=per-task -o gpu-affinity=per-task {more} $CHECK verify"))
+    };
+    let stock = run("-N1 -n4");
+    assert!(stock.has_failed);
+    assert_mentions(&stock.log, &["FAIL gpu-far: no core of tasks 0,2-3", "exit code 1"]);
+    let ours = run("-N2 -n8 -o userrc=flux/job.lua");
+    assert!(
+        !ours.has_failed
+            && ours.log.matches("PASS").count() == 2
+            && ours.log.matches("near").count() == 8,
+        "{}",
+        ours.log
+    );
+}
