@@ -151,7 +151,10 @@ impl<T: Id> IdSet<T> {
 
     /// The ids that `other` lacks.
     pub fn without(&self, other: &Self) -> Self {
-        self.iter().filter(|&id| !other.contains(id)).collect()
+        let mut words = self.words.clone();
+        words.iter_mut().zip(&other.words).for_each(|(mine, theirs)| *mine &= !theirs);
+        words.truncate(words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1));
+        Self { words, space: PhantomData }
     }
 
     /// How many ids the set holds.

@@ -19,6 +19,7 @@ pub mod environment;
 pub mod error;
 mod host;
 pub mod ids;
+pub mod launch;
 pub mod limits;
 pub mod node;
 pub mod plan;

@@ -10,9 +10,10 @@ use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use crate::ids::{Cpu, Id, IdSet};
+use crate::ids::{Cpu, Id, IdSet, NumaId};
 use crate::limits;
 use crate::node::LEAN_LOAD_VARIABLES;
+use crate::request::Mem;
 
 const WORD_BITS: usize = c_ulong::BITS as usize;
 
@@ -50,6 +51,45 @@ impl CpuMask {
         check(unsafe {
             libc::sched_setaffinity(0, size_of_val(&self.0[..]), self.0.as_ptr().cast())
         })
+    }
+}
+
+/// A memory policy in the kernel's form, so that applying it allocates nothing.
+#[derive(Clone, Debug)]
+pub struct MemoryPolicy {
+    mode: libc::c_int,
+    domains: Vec<c_ulong>,
+}
+
+impl MemoryPolicy {
+    const PREFERRED_MANY: libc::c_int = 5;
+
+    /// Prepares a policy.
+    pub fn new(kind: Mem, domains: &IdSet<NumaId>) -> Self {
+        let mode = match kind {
+            Mem::None => libc::MPOL_DEFAULT,
+            Mem::Prefer if domains.len() > 1 => Self::PREFERRED_MANY,
+            Mem::Prefer => libc::MPOL_PREFERRED,
+            Mem::Bind => libc::MPOL_BIND,
+            Mem::Interleave => libc::MPOL_INTERLEAVE,
+        };
+        Self { mode, domains: to_words(domains) }
+    }
+
+    /// Sets the calling thread's policy. Safe to call between fork and exec.
+    pub fn apply(&self) -> io::Result<()> {
+        let bits = self.domains.len() * WORD_BITS;
+        // SAFETY: the kernel reads one bit fewer than it is told, which the vector holds.
+        let set = |mode: libc::c_int| {
+            check(unsafe {
+                libc::syscall(libc::SYS_set_mempolicy, mode, self.domains.as_ptr(), bits + 1)
+            })
+        };
+        match set(self.mode) {
+            // Before Linux 5.15 only one domain can be preferred; the kernel takes the first.
+            Err(_) if self.mode == Self::PREFERRED_MANY => set(libc::MPOL_PREFERRED),
+            outcome => outcome,
+        }
     }
 }
 

@@ -17,8 +17,11 @@ def setup(context: Any) -> None:
     handoff = os.environ.get("JOB_AFFINITY_HANDOFF", "")
     if not handoff:
         return
-    conf = json.loads(Path(handoff).read_text() if handoff.startswith("/") else handoff)["conf"]
-    broker = context.handle
+    told = json.loads(Path(handoff).read_text() if handoff.startswith("/") else handoff)
+    conf, broker = told["conf"], context.handle
+    # The broker is about to count its cores from its mask, which a key may have reshaped.
+    if told["cpus"] and told["job"] == broker.attr_get("jobid-path"):
+        os.sched_setaffinity(int(broker.attr_get("broker.pid")), told["cpus"])
     # Brokers of a test instance share one rundir.
     folder = Path(broker.attr_get("rundir"), f"job-affinity-{broker.get_rank()}")
     library = Path(conf["library"]).resolve()

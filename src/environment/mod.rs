@@ -1,6 +1,7 @@
 //! The variables that give a task its GPUs and hide the others.
 
 mod level_zero;
+pub mod tuning;
 pub mod visible;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,17 +32,25 @@ pub const ZE_ORDER: &str = "ZE_ENABLE_PCI_ID_DEVICE_ORDER";
 
 /// The variables that list devices, and so mean nothing on another node.
 pub const DEVICE_LISTS: [&str; 5] = [ROCR, HIP, CUDA, ORDINAL, ZE_MASK];
-/// The variables of a job that a plan depends on.
-pub const INHERITED: &[&str] = &[ROCR, HIP, CUDA, ORDINAL, ZE_MASK, CUDA_ORDER, ZE_HIERARCHY];
+/// The variables that decide which GPUs a process sees.
+pub const GPU_VARIABLES: &[&str] = &[ROCR, HIP, CUDA, ORDINAL, ZE_MASK, CUDA_ORDER, ZE_HIERARCHY];
 
 const NONE: &str = "-1";
 
 /// Variables by name.
 pub type Variables = BTreeMap<String, String>;
 
-/// Reads [`INHERITED`] from an environment.
+/// Reads the variables that a plan depends on from a job's environment.
 pub fn inherited(get: impl Fn(&str) -> Option<String>) -> Variables {
-    INHERITED.iter().filter_map(|&name| Some((name.to_owned(), get(name)?))).collect()
+    let others = [&tuning::WRITTEN[..], &tuning::OTHER_PINNING, &tuning::OTHER_NIC_CHOICE];
+    let names = GPU_VARIABLES.iter().chain(others.into_iter().flatten());
+    names.filter_map(|&name| Some((name.to_owned(), get(name)?))).collect()
+}
+
+/// Whether the job's programs see an Intel card's tiles as devices of their own.
+pub fn counts_tiles(request: &Request, gpu: &Gpu) -> bool {
+    let hierarchy = request.inherited.get(ZE_HIERARCHY).map(String::as_str);
+    level_zero::counts_tiles(hierarchy).unwrap_or(gpu.flat) && gpu.tiles > gpu.partitions
 }
 
 /// Whether a list is one that is written to hide every device.
@@ -65,11 +74,23 @@ impl Changes {
         self.set.insert(name, value.into());
     }
 
+    /// Each variable with its new value, or with none if it is removed.
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, Option<&str>)> {
+        let removed = self.unset.iter().map(|&name| (name, None));
+        removed.chain(self.set.iter().map(|(&name, value)| (name, Some(value.as_str()))))
+    }
+
     /// Removes a variable, unless it is being set.
     pub fn unset(&mut self, name: &'static str) {
         if !self.set.contains_key(name) {
             self.unset.insert(name);
         }
+    }
+}
+
+impl std::fmt::Display for Changes {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&join(self.set.iter().map(|(name, value)| format!("{name}={value}")), " "))
     }
 }
 

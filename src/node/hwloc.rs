@@ -266,18 +266,29 @@ fn nics(topology: &Topology) -> Result<Vec<Nic>> {
                 matches!(child.attributes(), Some(ObjectAttributes::OSDevice(device))
                     if device.device_type() == wanted)
             };
-            let names = object.io_children().filter(is_wanted).filter_map(|child| child.name());
-            names.map(text).find(|name| name.starts_with(prefix))
+            let devices = object.io_children().filter(is_wanted);
+            devices
+                .filter_map(|child| Some((text(child.name()?), child)))
+                .find(|(name, _)| name.starts_with(prefix))
         };
         let rdma = named(OSDeviceType::OpenFabrics, "");
         let is_rdma = rdma.is_some();
         let name = named(OSDeviceType::Network, "cxi").or(rdma);
-        let Some(name) = name.or_else(|| named(OSDeviceType::Network, "")) else { continue };
+        let Some((name, device)) = name.or_else(|| named(OSDeviceType::Network, "")) else {
+            continue;
+        };
         let Some(pci) = pci_device(object)? else { continue };
+        let state = |port: u32| info(device, &format!("Port{port}State"));
+        let mut ports = (1..).map_while(|port| Some((port, state(port)?))).peekable();
         nics.push(Nic {
             name,
+            port: match ports.peek() {
+                Some(_) => ports.find(|(_, state)| Nic::is_active(state)).map(|(port, _)| port),
+                None => Some(1),
+            },
             fabric: match (pci.kind.is_slingshot(), is_rdma) {
                 (true, _) => Fabric::Slingshot,
+                (_, true) if pci.kind.is_ethernet() => Fabric::Roce,
                 (_, true) => Fabric::InfiniBand,
                 _ => Fabric::Ethernet,
             },

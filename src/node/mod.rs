@@ -73,14 +73,16 @@ pub struct Locality {
     pub cpus: IdSet<Cpu>,
 }
 
-/// The kind of network that an adapter belongs to.
+/// The kind of network that an adapter belongs to, the one that jobs use first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fabric {
     /// HPE Slingshot.
     Slingshot,
-    /// InfiniBand, or another RDMA device.
+    /// InfiniBand.
     InfiniBand,
+    /// RDMA over Ethernet.
+    Roce,
     /// Anything else.
     Ethernet,
 }
@@ -92,6 +94,8 @@ pub struct Nic {
     pub name: String,
     /// Its kind of network.
     pub fabric: Fabric,
+    /// Its first port that is not known to be down.
+    pub port: Option<u32>,
     /// Its PCI address.
     pub pci: PciAddress,
     /// Where it is attached.
@@ -100,6 +104,13 @@ pub struct Nic {
     pub switch: Option<PciAddress>,
     /// Its PCIe link in MB/s; 0 if unknown.
     pub link_speed: u32,
+}
+
+impl Nic {
+    /// Whether a port's state, as hwloc or sysfs writes it, is "active".
+    fn is_active(state: &str) -> bool {
+        state.starts_with('4')
+    }
 }
 
 impl Node {
@@ -157,6 +168,24 @@ impl Node {
     /// The NUMA domains of some cores.
     pub fn numa_of(&self, cores: impl IntoIterator<Item = CoreId>) -> IdSet<NumaId> {
         cores.into_iter().map(|id| self.core(id).numa).collect()
+    }
+
+    /// The domains that hold the ordinary memory of some cores. For a domain without memory, the
+    /// nearest that has some.
+    pub fn memory_of(&self, cores: &IdSet<CoreId>) -> IdSet<NumaId> {
+        let filled =
+            || self.domains.iter().filter(|domain| domain.memory > 0).map(|domain| domain.id);
+        let nearest = |own: NumaId| {
+            if filled().any(|id| id == own) {
+                return own;
+            }
+            let (target, ordinary) =
+                (IdSet::from_iter([own]), self.numa_of(self.core_ids().iter()));
+            filled()
+                .min_by_key(|&id| (!ordinary.contains(id), self.distance(id, &target)))
+                .unwrap_or(own)
+        };
+        self.numa_of(cores.iter()).iter().map(nearest).collect()
     }
 
     /// Counted and uncounted GPUs together.

@@ -72,6 +72,10 @@ impl PciKind {
         }
     }
 
+    pub fn is_ethernet(self) -> bool {
+        self.class == 0x0200
+    }
+
     pub fn is_slingshot(self) -> bool {
         matches!((self.vendor, self.device), (0x17db, 0x0501) | (0x1590, 0x0371))
     }

@@ -5,33 +5,42 @@
 mod carve;
 mod cores;
 mod layout;
+mod maps;
 mod masks;
+mod near;
 mod neighbours;
+mod nics;
+mod order;
 mod placer;
 mod polish;
+mod reserve;
 mod search;
 mod teams;
 mod transport;
+mod variables;
 mod verdict;
 
-use std::collections::BTreeMap;
-
+pub use nics::nearest_nics;
+pub use reserve::Slots;
 pub use verdict::{Nearness, Verdict, far_gpus};
 
-use crate::environment::{self, Changes, Share, visible};
-use crate::error::{join, quote};
-use crate::ids::{CoreId, Cpu, IdSet};
+use crate::environment::Changes;
+use crate::ids::{CoreId, Cpu, IdSet, NumaId};
 use crate::node::Gpu;
-use crate::request::{GpuChoice, Mode};
+use crate::request::{Cores, Mem, Mode, Origin, Threads};
 use crate::{Node, Request, Result, bail, limits};
 
 /// The placement of a job's tasks on one node.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
     /// The CPUs of the job as a whole, unless it is left unbound.
     pub cpus: Option<IdSet<Cpu>>,
+    /// The threads among them that `gpu-slots` keeps for its GPUs.
+    pub slots: IdSet<Cpu>,
     /// Its tasks, in local order.
     pub tasks: Vec<TaskPlan>,
+    /// Where the job does not get what an option asks for.
+    pub warnings: Vec<String>,
 }
 
 /// The placement of one task.
@@ -41,14 +50,16 @@ pub struct TaskPlan {
     pub cores: IdSet<CoreId>,
     /// Its CPU mask, unless it is left unbound.
     pub cpus: Option<IdSet<Cpu>>,
-    /// Its GPUs, as positions in the allocation's list, in the order that it sees them.
+    /// Its memory policy, unless that is left alone.
+    pub memory: Option<(Mem, IdSet<NumaId>)>,
+    /// Its own GPUs, as positions in the allocation's list.
     pub gpus: Vec<usize>,
     /// Its variables.
     pub env: Changes,
 }
 
 impl TaskPlan {
-    /// Its GPUs.
+    /// Its own GPUs.
     pub fn devices<'a>(&self, request: &'a Request) -> Vec<&'a Gpu> {
         self.gpus.iter().map(|&position| &request.allocation.gpus[position].gpu).collect()
     }
@@ -60,136 +71,202 @@ pub fn plan(node: &Node, request: &Request) -> Result<Plan> {
     if !(1..=limits::TASKS).contains(count) {
         bail!("cannot place {count} tasks on a node; ask for 1 to {}", limits::TASKS);
     }
-    let is_bound = *options.cpu_mode() != Mode::Off && !allocation.cores.is_empty();
     if !allocation.cores.is_empty() {
         node.check_cores(&allocation.cores)?;
     }
-    let job_cpus = is_bound.then(|| node.cpus_of(allocation.cores.iter()));
-
-    let masks = match options.cpu_mode() {
-        Mode::Map(masks) if is_bound => Some(checked_masks(node, masks, *count)?),
-        _ => None,
+    let is_bound = *options.cpu_mode() != Mode::Off && !allocation.cores.is_empty();
+    let mut planner = Planner {
+        node,
+        whole: request.whole_node.as_ref().unwrap_or(node),
+        request,
+        gpus: allocation.gpus.iter().map(|held| &held.gpu).collect(),
+        cores: allocation.cores.clone(),
+        masks: match options.cpu_mode() {
+            Mode::Map(masks) if is_bound => Some(maps::checked_masks(node, masks, *count)?),
+            _ => None,
+        },
+        is_bound,
+        plan: Plan::default(),
     };
-    let mut tasks = place(node, request, masks)?;
-    for (position, task) in tasks.iter_mut().enumerate() {
-        match (options.cpu_mode(), masks) {
-            (_, Some(masks)) => {
-                let mask = &masks[position % masks.len()];
-                (task.cores, task.cpus) = (node.cores_of(mask), Some(mask.clone()));
-            }
-            (Mode::PerTask, _) if is_bound => task.cpus = Some(node.cpus_of(task.cores.iter())),
-            _ => (task.cores, task.cpus) = (allocation.cores.clone(), job_cpus.clone()),
-        }
+    planner.warn_of_idle_keys();
+    if is_bound && planner.masks.is_none() {
+        planner.leave_reserved_cores();
     }
-    add_variables(node, request, &mut tasks)?;
-    Ok(Plan { cpus: job_cpus, tasks })
+    planner.place()?;
+    planner.arrange();
+    if is_bound {
+        planner.make_masks()?;
+    }
+
+    let mut plan = planner.plan;
+    variables::for_gpus(request, &mut plan.tasks)?;
+    if options.omp {
+        variables::for_openmp(request, &plan.slots, &mut plan.tasks);
+    }
+    if options.nic && !options.is_off() {
+        plan.warnings.extend(variables::for_nics(node, request, &mut plan.tasks));
+    }
+    Ok(plan)
 }
 
-/// Gives each task its GPUs and, unless masks fix them, its cores.
-fn place(node: &Node, request: &Request, masks: Option<&[IdSet<Cpu>]>) -> Result<Vec<TaskPlan>> {
-    let (cores, count) = (&request.allocation.cores, request.tasks);
-    let gpus: Vec<&Gpu> = request.allocation.gpus.iter().map(|held| &held.gpu).collect();
-    let given = match (request.options.gpu_mode(), masks) {
-        (Mode::PerTask, Some(masks)) => {
-            return Ok(placer::gpus_for_masks(node, &gpus, masks, count));
-        }
-        (Mode::PerTask, None) => return Ok(placer::cores_and_gpus(node, cores, &gpus, count)),
-        (Mode::Map(entries), _) => entries
-            .iter()
-            .take(count)
-            .map(|entry| mapped_gpus(&gpus, entry))
-            .collect::<Result<_>>()?,
-        (Mode::On | Mode::Off, _) => {
-            let mut all: Vec<usize> = (0..gpus.len()).collect();
-            all.sort_by_key(|&position| gpus[position].vendor_order());
-            vec![all]
-        }
-    };
-    if *request.options.cpu_mode() == Mode::PerTask {
-        return Ok(placer::cores_for_gpus(node, cores, &gpus, &given, count));
-    }
-    let with_gpus = |gpus: &Vec<usize>| TaskPlan { gpus: gpus.clone(), ..TaskPlan::default() };
-    Ok(given.iter().cycle().take(count).map(with_gpus).collect())
+struct Planner<'a> {
+    node: &'a Node,
+    whole: &'a Node,
+    request: &'a Request,
+    gpus: Vec<&'a Gpu>,
+    /// The cores that tasks may use.
+    cores: IdSet<CoreId>,
+    /// The entries of a CPU map.
+    masks: Option<&'a [IdSet<Cpu>]>,
+    is_bound: bool,
+    plan: Plan,
 }
 
-fn checked_masks<'a>(
-    node: &Node,
-    masks: &'a [IdSet<Cpu>],
-    tasks: usize,
-) -> Result<&'a [IdSet<Cpu>]> {
-    let masks = &masks[..masks.len().min(tasks)];
-    let known = node.cpus_of(node.core_ids().iter());
-    if let Some(mask) = masks.iter().find(|mask| !mask.intersects(&known)) {
-        bail!("cpu-affinity=map: CPUs {mask} are not on this node; choose among {known}");
+impl Planner<'_> {
+    fn has_gpu_map(&self) -> bool {
+        matches!(self.request.options.gpu_mode(), Mode::Map(_))
     }
-    Ok(masks)
-}
 
-fn mapped_gpus(gpus: &[&Gpu], entry: &GpuChoice) -> Result<Vec<usize>> {
-    let named: Vec<(String, Option<usize>)> = match entry {
-        GpuChoice::Indexes(indexes) => {
-            let find = |index| {
-                let mut found = (0..gpus.len()).filter(|&position| gpus[position].index == index);
-                found.next().filter(|_| found.next().is_none())
-            };
-            indexes.iter().map(|index| (index.to_string(), find(index))).collect()
-        }
-        GpuChoice::Uuids(uuids) => {
-            let find = |uuid| visible::find_by_uuid(gpus.iter().copied(), uuid);
-            uuids.iter().map(|uuid| (quote(uuid), find(uuid))).collect()
-        }
-    };
-    let mut positions = Vec::new();
-    for (name, position) in named {
-        let Some(position) = position else {
-            let describe = |gpu: &&Gpu| match gpu.uuid.usable() {
-                Some(uuid) => format!("{} ({uuid})", gpu.index),
-                None => gpu.index.to_string(),
-            };
-            let own = if gpus.is_empty() {
-                "none".to_owned()
-            } else {
-                join(gpus.iter().map(describe), ", ")
-            };
-            bail!(
-                "gpu-affinity=map: GPU {name} does not name one GPU of this job, which has {own}"
-            );
+    fn warn_of_idle_keys(&mut self) {
+        let options = &self.request.options;
+        let (keys, cause): (&[&str], _) = match options.cpu_mode() {
+            _ if options.is_off() => return,
+            Mode::Off => (&["cores", "threads", "reserve", "mem", "omp"], "cpu-affinity=off"),
+            Mode::Map(_) => (&["order", "cores", "threads", "reserve"], "a CPU map"),
+            _ if self.has_gpu_map() => (&["order"], "a GPU map"),
+            _ => return,
         };
-        if !positions.contains(&position) {
-            positions.push(position);
-        }
+        let idle = keys.iter().filter(|key| *options.origin(key) == Origin::Job);
+        self.plan.warnings.extend(idle.map(|key| format!("{key} has no effect with {cause}")));
     }
-    Ok(positions)
-}
 
-fn add_variables(node: &Node, request: &Request, tasks: &mut [TaskPlan]) -> Result<()> {
-    let is_per_task = *request.options.gpu_mode() == Mode::PerTask;
-    let mut shares: BTreeMap<usize, Share> = BTreeMap::new();
-    for task in tasks.iter().filter(|task| is_per_task && task.gpus.len() == 1) {
-        shares.entry(task.gpus[0]).or_insert(Share { position: 0, among: 0 }).among += 1;
-    }
-    let mut previous: Option<(&[usize], &Changes)> = None;
-    for task in tasks {
-        if is_per_task && task.gpus.len() > 1 {
-            // Programs that use one device take the first, so a near one leads.
-            let numa = node.numa_of(task.cores.iter());
-            task.gpus.sort_by_key(|&position| {
-                let gpu = &request.allocation.gpus[position].gpu;
-                (!gpu.locality.numa.intersects(&numa), gpu.vendor_order())
-            });
+    fn leave_reserved_cores(&mut self) {
+        let reserve = &self.request.options.reserve;
+        if *reserve == Default::default() {
+            return;
         }
-        let gpus = task.devices(request);
-        let share = task.gpus.first().and_then(|gpu| shares.get_mut(gpu));
-        task.env = match (share.filter(|_| gpus[0].tiles > 1), previous) {
-            (Some(share), _) => {
-                let own = *share;
-                share.position += 1;
-                environment::for_gpus(request, &gpus, own)?
-            }
-            (None, Some((same, changes))) if same == task.gpus => changes.clone(),
-            (None, _) => environment::for_gpus(request, &gpus, Share::WHOLE)?,
-        };
-        previous = Some((&task.gpus, &task.env));
+        let reserved = self.node.cores_of(&reserve::reserved_cpus(self.whole, reserve));
+        let (left, tasks) = (self.cores.without(&reserved), self.request.tasks);
+        if left.is_empty() {
+            let warning =
+                format!("the job has only reserved cores ({}), and keeps them", self.cores);
+            return self.plan.warnings.push(warning);
+        }
+        if (left.len() + 1..=self.cores.len()).contains(&tasks) {
+            self.plan.warnings.push(format!(
+                "cores {} are reserved, so {tasks} tasks share {}; ask for more cores",
+                self.cores.without(&left),
+                left.len()
+            ));
+        }
+        self.cores = left;
     }
-    Ok(())
+
+    /// Gives each task its GPUs and, under per-task CPUs, its cores.
+    fn place(&mut self) -> Result<()> {
+        let Self { node, gpus, cores, request, .. } = self;
+        let (options, count) = (&request.options, request.tasks);
+        let given = match options.gpu_mode() {
+            Mode::PerTask => None,
+            Mode::Map(entries) => {
+                let used = entries.iter().take(count);
+                Some(used.map(|entry| maps::mapped_gpus(gpus, entry)).collect::<Result<_>>()?)
+            }
+            Mode::On | Mode::Off => {
+                let mut all: Vec<usize> = (0..gpus.len()).collect();
+                all.sort_by_key(|&position| gpus[position].vendor_order());
+                Some(vec![all])
+            }
+        };
+        let with_gpus = |gpus: &Vec<usize>| TaskPlan { gpus: gpus.clone(), ..TaskPlan::default() };
+        self.plan.tasks = match (given, self.masks) {
+            (None, Some(masks)) => placer::gpus_for_masks(node, gpus, masks, count),
+            (None, None) => placer::cores_and_gpus(node, cores, gpus, count),
+            (Some(given), _) if *options.cpu_mode() == Mode::PerTask => {
+                placer::cores_for_gpus(node, cores, gpus, &given, count)
+            }
+            (Some(given), _) => given.iter().cycle().take(count).map(with_gpus).collect(),
+        };
+        Ok(())
+    }
+
+    /// Settles each task's cores and its place in the order.
+    fn arrange(&mut self) {
+        let (node, options) = (self.node, &self.request.options);
+        let is_mapped = self.masks.is_some() || self.has_gpu_map();
+        let has_shares = self.is_bound && *options.cpu_mode() == Mode::PerTask;
+        let has_own_gpus = *options.gpu_mode() == Mode::PerTask;
+        let keeps_near = options.cores == Cores::Near && self.is_bound && self.masks.is_none();
+        let tasks = &mut self.plan.tasks;
+        if keeps_near && has_shares {
+            near::deal_again(node, &self.cores, &self.gpus, tasks);
+            if !is_mapped {
+                tasks.sort_by_cached_key(|task| task.cores.first());
+            }
+        }
+        if has_own_gpus && has_shares {
+            tasks.iter_mut().for_each(|task| order::near_gpus_first(node, &self.gpus, task));
+        }
+        if !is_mapped && (has_shares || has_own_gpus) {
+            order::renumber(node, self.request, &self.gpus, tasks);
+        }
+        let mut has_far_task = false;
+        for (position, task) in tasks.iter_mut().enumerate() {
+            match self.masks {
+                Some(masks) => task.cores = node.cores_of(&masks[position % masks.len()]),
+                None if !has_shares => task.cores = self.cores.clone(),
+                None => {}
+            }
+            if has_own_gpus && !has_shares {
+                order::near_gpus_first(node, &self.gpus, task);
+            }
+            has_far_task |= keeps_near && near::drop_far(node, &self.gpus, task);
+        }
+        if has_far_task {
+            let warning =
+                "cores=near: too few cores are beside the GPUs, so some tasks have far ones";
+            self.plan.warnings.push(warning.into());
+        }
+    }
+
+    /// Turns cores into CPU masks and memory policies.
+    fn make_masks(&mut self) -> Result<()> {
+        let (node, options) = (self.node, &self.request.options);
+        let slots = Slots::of(self.whole, options)?;
+        let threads_of = |cores: &IdSet<CoreId>, threads: Threads| {
+            let (mut mask, mut free) = (IdSet::default(), Vec::new());
+            for id in cores.iter() {
+                free.clear();
+                free.extend(node.core(id).cpus.iter().filter(|&&cpu| !slots.all.contains(cpu)));
+                mask.extend(threads.of(&free).iter().copied());
+            }
+            mask
+        };
+        let mut previous: (IdSet<CoreId>, IdSet<Cpu>) = Default::default();
+        for (position, task) in self.plan.tasks.iter_mut().enumerate() {
+            if self.masks.is_none() && task.cores != previous.0 {
+                previous = (task.cores.clone(), threads_of(&task.cores, options.threads));
+            }
+            let mut mask = match self.masks {
+                Some(masks) => masks[position % masks.len()].without(&slots.all),
+                None => previous.1.clone(),
+            };
+            mask.add(&slots.of_gpus(&task.devices(self.request)));
+            if mask.is_empty() {
+                bail!(
+                    "local task {position} has only CPUs that gpu-slots keeps for GPUs ({}); give it others",
+                    slots.all
+                );
+            }
+            task.cpus = Some(mask);
+            if options.mem != Mem::None {
+                task.memory = Some((options.mem, node.memory_of(&task.cores)));
+            }
+        }
+        self.plan.slots = slots.of_gpus(&self.gpus);
+        let mut own = threads_of(&self.cores, Threads::All);
+        own.add(&self.plan.slots);
+        self.plan.cpus = Some(own).filter(|own| !own.is_empty());
+        Ok(())
+    }
 }

@@ -38,6 +38,11 @@ impl<T> Default for Binding<T> {
 }
 
 impl<T> Binding<T> {
+    /// Takes a later value. One that holds only prefixes keeps the mode.
+    pub(super) fn replace(&mut self, later: Self) {
+        *self = Self { mode: later.mode.or(self.mode.take()), ..later };
+    }
+
     /// Whether the placement is logged.
     pub fn is_logged(&self) -> bool {
         self.verbose || self.dry_run

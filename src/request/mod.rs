@@ -1,17 +1,23 @@
 //! What a job holds and asks for on one node.
 
 mod binding;
+mod keys;
 mod keyword;
 pub mod numbering;
 mod options;
 mod resources;
+mod site;
+mod values;
 
 use serde::{Deserialize, Serialize};
 
 pub use binding::{Binding, GpuChoice, Mode};
+pub use keys::{KEYS, Key, SITE_KEYS, help};
 pub use numbering::{GpuTable, Numbering, Surroundings};
-pub use options::{GpuIds, GpuVariable, KEYS, Key, Options};
+pub use options::{Options, Origin};
 pub use resources::{RankResources, Resources};
+pub use site::SITE_FILE;
+pub use values::{Cores, GpuIds, GpuVariable, Mem, Order, Reserve, Threads, Visible};
 
 use crate::environment::Variables;
 use crate::ids::{CoreId, GpuId, IdSet};
@@ -56,13 +62,15 @@ pub struct Request {
     pub tasks: usize,
     /// What it asks for.
     pub options: Options,
-    /// The job's values of [`crate::environment::INHERITED`].
+    /// The job's variables, from [`crate::environment::inherited`].
     pub inherited: Variables,
+    /// The uncut node, if the job's own topology lacks cores or threads of it.
+    pub whole_node: Option<Node>,
 }
 
 impl Request {
     /// A request of a job that inherits no variables.
     pub fn new(allocation: Allocation, tasks: usize, options: Options) -> Self {
-        Self { allocation, tasks, options, inherited: Variables::new() }
+        Self { allocation, tasks, options, inherited: Variables::new(), whole_node: None }
     }
 }

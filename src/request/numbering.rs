@@ -20,6 +20,15 @@ keywords! {
     }
 }
 
+impl Numbering {
+    /// Puts GPUs that come in the order of hwloc's walk in the order of their ids.
+    pub fn order(self, gpus: &mut [Gpu]) {
+        if self == Self::Vendor {
+            gpus.sort_by_key(Gpu::vendor_order);
+        }
+    }
+}
+
 /// What a job must know of the GPUs around its own in order to hide them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Surroundings {
@@ -85,17 +94,15 @@ impl GpuTable {
     pub fn of_node(node: &Node, numbering: Numbering) -> Self {
         let mut gpus = node.numbered_gpus().to_vec();
         let vendors: BTreeSet<Vendor> = gpus.iter().map(|gpu| gpu.vendor).collect();
-        if numbering == Numbering::Vendor {
-            gpus.sort_by_key(Gpu::vendor_order);
-            if let (Some(&vendor), 1) = (vendors.first(), vendors.len()) {
-                // A topology of part of the node can lack the GPU that such an id names.
-                let last = gpus.iter().map(|gpu| gpu.index.0).max().unwrap_or(0);
-                let with_index = |index| {
-                    let known = node.all_gpus().find(|gpu| gpu.vendor_order() == (vendor, index));
-                    known.cloned().unwrap_or_else(|| Gpu::bare(vendor, index))
-                };
-                gpus = (0..=last).map(GpuIndex).map(with_index).collect();
-            }
+        numbering.order(&mut gpus);
+        if let (Numbering::Vendor, Some(&vendor), 1) = (numbering, vendors.first(), vendors.len()) {
+            // A topology of part of the node can lack the GPU that such an id names.
+            let last = gpus.iter().map(|gpu| gpu.index.0).max().unwrap_or(0);
+            let with_index = |index| {
+                let known = node.all_gpus().find(|gpu| gpu.vendor_order() == (vendor, index));
+                known.cloned().unwrap_or_else(|| Gpu::bare(vendor, index))
+            };
+            gpus = (0..=last).map(GpuIndex).map(with_index).collect();
         }
         let surroundings = Surroundings {
             vendors: node.gpus.iter().map(|gpu| gpu.vendor).collect(),
@@ -126,12 +133,8 @@ impl GpuTable {
                 let mut gpus: Vec<Gpu> =
                     follow_partitioning(node, entries)?.into_iter().map(|held| held.gpu).collect();
                 let position = |gpu: &Gpu| node.gpus.iter().position(|other| other.is_same(gpu));
-                match numbering {
-                    Numbering::Topology => {
-                        gpus.sort_by_cached_key(|gpu| position(gpu).unwrap_or(usize::MAX))
-                    }
-                    Numbering::Vendor => gpus.sort_by_key(Gpu::vendor_order),
-                }
+                gpus.sort_by_cached_key(|gpu| position(gpu).unwrap_or(usize::MAX));
+                numbering.order(&mut gpus);
                 entries = with_ids(gpus);
             }
         }

@@ -1,113 +1,98 @@
-//! A job's options: one table of keys, and the grammar that every front end shares.
+//! A job's options, in the grammar that every front end shares, and where each came from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::Numbering;
 use super::binding::{Binding, GpuChoice, Mode};
-use super::keyword::{keywords, unknown};
+use super::keys::{KEYS, SITE_KEYS};
+use super::keyword::unknown;
+use super::values::{Cores, GpuIds, GpuVariable, Mem, Order, Reserve, Threads, Visible};
 use crate::error::join;
 use crate::ids::{Cpu, IdSet};
 use crate::{Context, Result, bail};
 
-keywords! {
-    /// How variables name GPUs.
-    GpuIds {
-        /// By UUID where that is safe.
-        Auto = "auto",
-        /// By UUID, or fail.
-        Uuid = "uuid",
-        /// By the runtime's index.
-        Index = "index",
-    }
-}
+const CPU: &str = "cpu-affinity";
+const GPU: &str = "gpu-affinity";
 
-keywords! {
-    /// A variable that selects GPUs.
-    GpuVariable {
-        /// `ROCR_VISIBLE_DEVICES`.
-        Rocr = "rocr",
-        /// `HIP_VISIBLE_DEVICES`.
-        Hip = "hip",
-        /// `CUDA_VISIBLE_DEVICES`.
-        Cuda = "cuda",
-        /// `ZE_AFFINITY_MASK`.
-        Ze = "ze",
-    }
-}
-
-/// What a job asks for.
+/// What a job asks for. Each public field is the key of that name in [`KEYS`] or [`SITE_KEYS`].
 #[derive(Clone, Debug, Default, PartialEq)]
+#[allow(missing_docs)]
 pub struct Options {
-    /// `cpu-affinity`.
     pub cpu: Binding<IdSet<Cpu>>,
-    /// `gpu-affinity`.
     pub gpu: Binding<GpuChoice>,
-    /// `gpu-ids`, if given.
+    /// `None` unless given.
     pub gpu_ids: Option<GpuIds>,
-    /// `gpu-env`, if given; empty for `auto`.
+    /// `None` unless given; empty for `auto`.
     pub gpu_env: Option<BTreeSet<GpuVariable>>,
+    pub visible: Visible,
+    pub order: Order,
+    pub cores: Cores,
+    pub threads: Threads,
+    pub reserve: Reserve,
+    pub mem: Mem,
+    pub omp: bool,
+    pub nic: bool,
+    pub record: Option<PathBuf>,
+    pub numbering: Numbering,
+    pub gpu_slots: usize,
+    /// Slots keep off these cores. A job's own `reserve` must not move them.
+    pub site_reserve: Reserve,
+    given: BTreeMap<&'static str, (String, Origin)>,
 }
 
-/// One option.
-pub struct Key {
-    /// Its name, without the prefix `affinity.`.
-    pub name: &'static str,
-    /// Its values, the default first.
-    pub values: &'static str,
-    /// What it does.
-    pub effect: &'static str,
-    set: fn(&mut Options, &str) -> Result<()>,
+/// Who gave an option its value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    /// Nobody.
+    Default,
+    /// A line of the site file.
+    Site(PathBuf, usize),
+    /// The job that started the instance.
+    Enclosing,
+    /// The job.
+    Job,
 }
 
-/// Every option.
-pub static KEYS: &[Key] = &[
-    Key {
-        name: "cpu-affinity",
-        values: "`on`, `off`, `per-task`, `map:LIST`",
-        effect: "how tasks get CPUs",
-        set: |options, value| value.parse().map(|value| options.cpu = value),
-    },
-    Key {
-        name: "gpu-affinity",
-        values: "`on`, `off`, `per-task`, `map:LIST`",
-        effect: "how tasks get GPUs",
-        set: |options, value| value.parse().map(|value| options.gpu = value),
-    },
-    Key {
-        name: "gpu-ids",
-        values: "`auto`, `uuid`, `index`",
-        effect: "how variables name GPUs",
-        set: |options, value| value.parse().map(|value| options.gpu_ids = Some(value)),
-    },
-    Key {
-        name: "gpu-env",
-        values: "`auto`, or a list of `rocr`, `hip`, `cuda`, `ze`",
-        effect: "which variables are set, consistently with each other",
-        set: |options, value| parse_variables(value).map(|value| options.gpu_env = Some(value)),
-    },
-];
-
-fn parse_variables(list: &str) -> Result<BTreeSet<GpuVariable>> {
-    let parse = |word: &str| {
-        word.parse().map_err(|_| unknown("value", word, &["auto", "rocr", "hip", "cuda", "ze"]))
-    };
-    match list.trim() {
-        "auto" => Ok(BTreeSet::new()),
-        _ => list.split(',').map(parse).collect(),
+impl Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => f.write_str("default"),
+            Self::Site(file, line) => write!(f, "{}, line {line}", file.display()),
+            Self::Enclosing => f.write_str("enclosing job"),
+            Self::Job => f.write_str("job"),
+        }
     }
 }
 
 impl Options {
-    /// Sets one option.
+    /// Sets one option of the job.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        self.set_from(Origin::Job, name, value)
+    }
+
+    /// Sets one option, over any earlier value.
+    pub fn set_from(&mut self, origin: Origin, name: &str, value: &str) -> Result<()> {
         let name = name.trim();
         let name = name.strip_prefix("affinity.").unwrap_or(name);
-        let Some(key) = KEYS.iter().find(|key| key.name == name) else {
-            let names: Vec<&str> = KEYS.iter().map(|key| key.name).collect();
-            return Err(unknown("option", name, &names));
+        let keys =
+            KEYS.iter().chain(SITE_KEYS.iter().filter(|_| matches!(origin, Origin::Site(..))));
+        let Some(key) = keys.clone().find(|key| key.name == name) else {
+            if SITE_KEYS.iter().any(|key| key.name == name) {
+                bail!("{name} is the same for every job on a node; set it in the site file");
+            }
+            return Err(unknown("option", name, &Vec::from_iter(keys.map(|key| key.name))));
         };
-        (key.set)(self, value).context(key.name)
+        (key.set)(self, value).context(key.name)?;
+        let keeps_mode = [CPU, GPU].contains(&name)
+            && value.split([',', ' ']).all(|word| ["verbose", "dry-run", ""].contains(&word));
+        if !keeps_mode {
+            self.given.insert(key.name, (value.trim().to_owned(), origin));
+        }
+        Ok(())
     }
 
     /// Sets the options of a list such as `per-task,gpu-env=rocr,hip,gpu-ids=index`.
@@ -119,7 +104,7 @@ impl Options {
             match (word.split_once('='), settings.last_mut()) {
                 (Some((name, value)), _) => settings.push((name, value.to_owned())),
                 (None, Some((_, value))) => value.extend([",", word]),
-                (None, None) => settings.push(("gpu-affinity", word.to_owned())),
+                (None, None) => settings.push((GPU, word.to_owned())),
             }
         }
         settings.iter().try_for_each(|(name, value)| self.set(name, value))
@@ -139,34 +124,117 @@ impl Options {
         }
     }
 
+    /// Makes `per-task` the default, for the front ends that are called in order to bind.
+    pub fn default_to_per_task(&mut self) {
+        self.gpu.mode.get_or_insert(Mode::PerTask);
+    }
+
+    /// Makes the folder of `record` absolute, from this process's own.
+    pub fn resolve_record(&mut self) -> Result<()> {
+        let Some(folder) = &self.record else { return Ok(()) };
+        let folder = std::path::absolute(folder).context("record")?;
+        self.set_from(self.origin("record").clone(), "record", &folder.to_string_lossy())
+    }
+
+    /// Who set a key.
+    pub fn origin(&self, name: &str) -> &Origin {
+        self.given.get(name).map_or(&Origin::Default, |(_, origin)| origin)
+    }
+
+    /// Whether the user, and not the site, set a key.
+    pub fn is_users(&self, name: &str) -> bool {
+        matches!(self.origin(name), Origin::Job | Origin::Enclosing)
+    }
+
+    /// The keys that are not at their default, each with its value as written and its origin.
+    pub fn given(&self) -> impl Iterator<Item = (&'static str, &str, &Origin)> {
+        self.given.iter().map(|(&name, (value, origin))| (name, value.as_str(), origin))
+    }
+
+    /// One line that says where each value came from.
+    pub fn provenance(&self) -> String {
+        let given = self.given().map(|(name, value, origin)| format!("{name}={value} ({origin})"));
+        let rest =
+            if self.given.is_empty() { "all at their defaults" } else { "the rest by default" };
+        format!("options: {}", join(given.chain([rest.to_owned()]), "; "))
+    }
+
+    /// The user's keys that the jobs of an instance inherit from the job that started it.
+    pub fn for_subinstance(&self) -> BTreeMap<String, String> {
+        let own =
+            self.given().filter(|&(name, ..)| self.is_users(name) && ![CPU, GPU].contains(&name));
+        own.map(|(name, value, _)| (name.to_owned(), value.to_owned())).collect()
+    }
+
     /// How tasks get CPUs. Per-task GPUs bring per-task CPUs, unless the job says otherwise.
     pub fn cpu_mode(&self) -> &Mode<IdSet<Cpu>> {
+        let outranks_site = || !self.is_users(CPU) && (self.is_users(GPU) || self.orders_tasks());
         match (&self.cpu.mode, self.gpu_mode()) {
-            (Some(mode), _) => mode,
             (None, Mode::PerTask) => &Mode::PerTask,
-            (None, _) => &Mode::On,
+            (Some(Mode::On), Mode::PerTask) if outranks_site() => &Mode::PerTask,
+            (mode, _) => mode.as_ref().unwrap_or(&Mode::On),
         }
     }
 
     /// How tasks get GPUs.
     pub fn gpu_mode(&self) -> &Mode<GpuChoice> {
-        self.gpu.mode.as_ref().unwrap_or(&Mode::On)
+        let tasks_differ = matches!(self.cpu.mode, Some(Mode::PerTask | Mode::Map(_)));
+        match self.gpu.mode.as_ref().unwrap_or(&Mode::On) {
+            Mode::On if self.orders_tasks() && !self.is_users(GPU) => &Mode::PerTask,
+            Mode::On if self.visible == Visible::All && tasks_differ => &Mode::PerTask,
+            mode => mode,
+        }
+    }
+
+    /// Whether the user gave a key that means something only if tasks have shares.
+    fn orders_tasks(&self) -> bool {
+        self.order != Order::Core && self.is_users("order")
+            || self.visible == Visible::All && self.is_users("visible")
+    }
+
+    /// Whether both modes are `off`, as when another plugin binds the job.
+    pub fn is_off(&self) -> bool {
+        *self.cpu_mode() == Mode::Off && *self.gpu_mode() == Mode::Off
+    }
+
+    /// Whether the plan depends on parts of the node that a cut-down topology lacks.
+    pub fn needs_whole_node(&self) -> bool {
+        self.reserve.per_l3 || self.reserve.per_numa || self.gpu_slots > 0 || self.nic
     }
 
     /// What takes effect of a dry run, if this is one: no CPU binding, and all of the job's GPUs.
     pub fn for_dry_run(&self) -> Option<Self> {
         let mut applied = (self.cpu.dry_run || self.gpu.dry_run).then(|| self.clone())?;
+        applied.nic = false;
         if self.cpu.dry_run {
-            applied.cpu.mode = Some(Mode::Off);
+            (applied.cpu.mode, applied.mem, applied.omp) = (Some(Mode::Off), Mem::None, false);
         }
         if self.gpu.dry_run && *self.gpu_mode() != Mode::Off {
-            applied.gpu.mode = Some(Mode::On);
+            (applied.gpu.mode, applied.visible) = (Some(Mode::On), Visible::Own);
+            applied.order = Order::Core;
         }
         Some(applied)
     }
+
+    /// What a Flux broker gets, if that differs. It counts core ids from its mask, so it keeps
+    /// all of its CPUs, and what is meant for an application goes to the jobs inside it.
+    pub fn for_broker(&self) -> Option<Self> {
+        let plain = Self {
+            visible: Visible::Own,
+            cores: Cores::All,
+            threads: Threads::All,
+            reserve: Reserve::default(),
+            mem: Mem::None,
+            omp: false,
+            nic: false,
+            gpu_slots: 0,
+            ..self.clone()
+        };
+        (plain != *self).then_some(plain)
+    }
 }
 
-fn as_text(value: &Value) -> String {
+pub(super) fn as_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Bool(is_on) => (if *is_on { "on" } else { "off" }).to_owned(),

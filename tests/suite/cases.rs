@@ -1,12 +1,11 @@
-//! Placements that sites publish, and cases from public bug reports, on models and recordings.
+//! Cases from public bug reports, on models and recordings.
 
 use job_affinity::Node;
 use job_affinity::plan::far_gpus;
 
-use crate::support::{assert_mentions, node, placed, request, versions_of};
+use crate::support::{assert_mentions, node, placed, planned, request, values, versions_of};
 
-const TIOGA_ORDER: [usize; 8] = [4, 5, 2, 3, 6, 7, 0, 1];
-const TIOGA_WITHOUT_FIRST_CORES: &str = "1-7,9-15,17-23,25-31,33-39,41-47,49-55,57-63";
+pub const TIOGA_ORDER: [usize; 8] = [4, 5, 2, 3, 6, 7, 0, 1];
 
 pub fn nodes(name: &str) -> impl Iterator<Item = Node> {
     versions_of(name).into_iter().map(|file| node(&file))
@@ -98,44 +97,53 @@ fn case_20_per_task_cpus_with_all_gpus() {
 }
 
 #[test]
-fn case_27_and_the_tables_of_polaris_and_perlmutter() {
+fn case_15_a_program_that_reads_the_list_as_integers() {
     for polaris in nodes("polaris") {
-        assert_eq!(placed(&polaris, "all", "all", 4, ""), "0-7:3 8-15:2 16-23:1 24-31:0");
-    }
-    for perlmutter in nodes("perlmutter") {
-        assert_eq!(placed(&perlmutter, "all", "all", 4, ""), "0-15:3 16-31:2 32-47:1 48-63:0");
-        assert_eq!(
-            placed(&perlmutter, "0-1,16-17,32-33,48-49", "all", 8, ""),
-            "0:3 1:3 16:2 17:2 32:1 33:1 48:0 49:0"
-        );
+        let plan = planned(&polaris, "all", "all", 2, "affinity.gpu-ids=index");
+        assert_eq!(values(&plan, "CUDA_VISIBLE_DEVICES"), ["2,3", "0,1"]);
     }
 }
 
 #[test]
-fn the_tables_of_frontier_and_tioga() {
+fn case_18_hips_list_counts_within_rocrs() {
     for tioga in nodes("tioga") {
-        let seven_each = table(8, |i| (8 * i + 1, 8 * i + 7, TIOGA_ORDER[i]));
-        assert_eq!(placed(&tioga, TIOGA_WITHOUT_FIRST_CORES, "all", 8, ""), seven_each);
-        assert_eq!(placed(&tioga, "49-55", "6", 1, ""), "49-55:0");
-        assert_eq!(
-            placed(&tioga, "1-15,17-31,33-47,49-63", "all", 4, ""),
-            "1-15:4,5 17-31:2,3 33-47:6,7 49-63:0,1"
-        );
-        let mut by_index = tioga.gpus.clone();
-        by_index.sort_by_key(|gpu| gpu.index);
-        assert!(
-            by_index
-                .iter()
-                .map(|gpu| gpu.pci.unwrap().bus)
-                .eq([0xc1, 0xc6, 0xc9, 0xce, 0xd1, 0xd6, 0xd9, 0xde])
-        );
+        let plan = planned(&tioga, "all", "all", 2, "gpu-env=rocr,hip");
+        assert_eq!(values(&plan, "HIP_VISIBLE_DEVICES"), ["0,1,2,3"; 2]);
     }
 }
 
 #[test]
-fn the_tables_of_tuolumne() {
+fn case_22_a_program_that_opens_the_device_of_its_local_rank() {
+    for tioga in nodes("tioga") {
+        for (tasks, order) in [(8, "core"), (4, "core"), (16, "core"), (11, "spread"), (13, "gpu")]
+        {
+            let request =
+                request(&tioga, "all", "all", tasks, &format!("visible=all order={order}"));
+            let plan = job_affinity::plan(&tioga, &request).unwrap();
+            for (rank, task) in plan.tasks.iter().enumerate() {
+                let env =
+                    task.env.set.iter().map(|(name, value)| (name.to_string(), value.clone()));
+                let seen = crate::support::runtimes::seen(&tioga, &env.collect());
+                assert_eq!((seen.len(), &task.env), (8, &plan.tasks[0].env));
+                assert_eq!(seen[rank % 8], task.devices(&request)[0].index.0 as usize, "{tasks}");
+            }
+        }
+    }
+}
+
+#[test]
+fn case_23_eighty_four_tasks_off_the_reserved_cores() {
     for spx in nodes("tuolumne-spx") {
-        assert_eq!(placed(&spx, "all", "all", 4, ""), "0-23:0 24-47:1 48-71:2 72-95:3");
-        assert_eq!(placed(&spx, "all", "all", 8, ""), table(8, |i| (12 * i, 12 * i + 11, i / 2)));
+        let core = |i: usize| i / 7 * 8 + i % 7 + 1;
+        let wanted = table(84, |i| (core(i), core(i), i / 21));
+        assert_eq!(placed(&spx, "all", "all", 84, "reserve=first-per-l3"), wanted);
+    }
+}
+
+#[test]
+fn case_25_no_openmp_variable_by_default() {
+    for tioga in nodes("tioga") {
+        let plan = planned(&tioga, "all", "all", 8, "");
+        assert!(plan.tasks.iter().all(|task| task.env.set.keys().eq([&"ROCR_VISIBLE_DEVICES"])));
     }
 }

@@ -56,7 +56,7 @@ fn assert_runtimes_agree(node: &Node, seed: u64) {
         ]),
     ];
     let mut request = request(node, &cores, &gpus, tasks, &options.join(" "));
-    for name in job_affinity::environment::INHERITED {
+    for name in job_affinity::environment::GPU_VARIABLES {
         let value = match *name {
             "CUDA_DEVICE_ORDER" => pick(&["-", "PCI_BUS_ID", "FASTEST_FIRST"]),
             "ZE_FLAT_DEVICE_HIERARCHY" => pick(&["-", "FLAT", "COMPOSITE", "COMBINED"]),

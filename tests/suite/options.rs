@@ -108,6 +108,7 @@ fn the_reference_page_lists_every_key() {
     let page = std::fs::read_to_string(&path).unwrap();
     let rows = job_affinity::request::KEYS
         .iter()
+        .chain(job_affinity::request::SITE_KEYS)
         .map(|key| format!("| `{}` | {} | {} |\n", key.name, key.values, key.effect));
     let (before, after) =
         (page.split("<!-- keys -->").next().unwrap(), page.split("<!-- /keys -->").nth(1).unwrap());

@@ -107,10 +107,16 @@ fn with_key(folder: &Path, arguments: &[&str]) -> Option<RealFlux> {
         ),
     )
     .unwrap();
-    RealFlux::start_with(
-        &Setup::on(&topology("tioga")).resources("0-63", "0-7"),
-        &[&format!("--conf=resource.scheduling={}", key.display())],
-    )
+    let mut setup = Setup::on(&topology("tioga")).resources("0-63", "0-7");
+    // The other tests expect sched-simple's choices, so Fluxion is installed apart from flux-core.
+    if let Ok(prefix) = std::env::var("FLUXION_PREFIX")
+        && arguments.contains(&"jgf")
+    {
+        setup = setup
+            .env("FLUX_MODULE_PATH_PREPEND", &format!("{prefix}/lib/flux/modules"))
+            .env("FLUX_MODPROBE_PATH_APPEND", &format!("{prefix}/etc/flux/modprobe"));
+    }
+    RealFlux::start_with(&setup, &[&format!("--conf=resource.scheduling={}", key.display())])
 }
 
 fn assert_eight_jobs_are_near(flux: &RealFlux) {
@@ -147,7 +153,7 @@ fn with_fluxion_every_job_gets_a_core_beside_its_gpu() {
         return;
     };
     if !flux.script("flux module list").log.contains("fluxion") {
-        return skip("this Flux has no Fluxion");
+        return skip("FLUXION_PREFIX does not name an installed Fluxion");
     }
     assert_eight_jobs_are_near(&flux);
     assert_mentions(&flux.script("flux run -c17 true").log, &["nsatisfiable"]);

@@ -61,7 +61,7 @@ static char *xml;
 static struct flux_shell the_shell;
 static struct flux_plugin plugins[MOST];
 static struct shell_task *tasks, *current;
-static int plugin_count, task_count, calls, open_handles, in_child;
+static int plugin_count, task_count, cursor, calls, open_handles, in_child;
 
 static void misbehaved(const char *how)
 {
@@ -212,11 +212,13 @@ int flux_shell_info_unpack(flux_shell_t *s, const char *format, ...)
 }
 
 flux_shell_task_t *flux_shell_current_task(flux_shell_t *s) { return fails() ? NULL : current; }
+flux_shell_task_t *flux_shell_task_next(flux_shell_t *s) { return cursor < task_count ? &tasks[cursor++] : NULL; }
+flux_shell_task_t *flux_shell_task_first(flux_shell_t *s) { return cursor = 0, flux_shell_task_next(s); }
 flux_cmd_t *flux_shell_task_cmd(flux_shell_task_t *task) { return fails() ? NULL : (flux_cmd_t *)task->env; }
 
 int flux_shell_task_info_unpack(flux_shell_task_t *task, const char *format, ...)
 {
-    json_t *info = json_pack("{s:i s:i}", "localid", task->local_id, "exitcode", task->status);
+    json_t *info = json_pack("{s:i s:i s:i}", "localid", task->local_id, "rank", task->local_id, "exitcode", task->status);
     WITH_ARGUMENTS(format, int status = unpack(info, format, ap));
     json_decref(info);
     return status;

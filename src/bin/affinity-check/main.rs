@@ -3,6 +3,7 @@
 mod check;
 mod fleet;
 mod hostlist;
+mod job_options;
 mod launcher;
 mod output;
 mod picture;

@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anstyle::Style;
-use job_affinity::error::join;
+use job_affinity::error::{join, printable};
 use job_affinity::ids::{CoreId, Cpu, GpuId, GpuIndex, IdSet, NumaId, Rank};
-use job_affinity::node::PciAddress;
-use job_affinity::plan::{Nearness, TaskPlan, Verdict, far_gpus};
-use job_affinity::request::{GpuTable, HeldGpu, KEYS, Mode, Numbering, Options, RankResources};
+use job_affinity::node::{Nic, PciAddress};
+use job_affinity::plan::{Nearness, TaskPlan, Verdict, far_gpus, nearest_nics};
+use job_affinity::request::{GpuTable, HeldGpu, RankResources};
 use job_affinity::{Context, Node, Request, Result, bail, plan};
 use serde::Serialize;
 
 use crate::fleet::read_resources;
+use crate::job_options::JobOptions;
 use crate::output::{PictureFormat, Status, counted, print, to_json};
 use crate::picture;
 use crate::show::headline;
@@ -21,7 +22,6 @@ use crate::table::{BAD, DOUBTFUL, GOOD, Table};
 use crate::topology::Source;
 
 #[derive(clap::Args)]
-#[command(after_help = options_help())]
 pub struct Arguments {
     #[command(flatten)]
     source: Source,
@@ -40,22 +40,11 @@ pub struct Arguments {
     /// Tasks on the node, or in the whole job
     #[arg(short = 'n', long = "ntasks", value_name = "TASKS")]
     tasks: usize,
-    /// An option of the job; see below
-    #[arg(short = 'o', long = "setopt", value_name = "KEY=VALUE")]
-    options: Vec<String>,
+    #[command(flatten)]
+    options: JobOptions,
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
     format: PictureFormat,
-}
-
-fn options_help() -> String {
-    let line = |key: &job_affinity::request::Key| {
-        format!("  {:<14}{}\n  {:<14}{}", key.name, key.effect, "", key.values).replace('`', "")
-    };
-    format!(
-        "Options of a job (gpu-affinity is per-task unless given):\n{}",
-        join(KEYS.iter().map(line), "\n")
-    )
 }
 
 #[derive(Serialize)]
@@ -66,11 +55,25 @@ struct JobReport<'a> {
 }
 
 #[derive(Serialize)]
+struct OptionReport<'a> {
+    value: &'a str,
+    origin: String,
+}
+
+#[derive(Serialize)]
+struct MemoryReport<'a> {
+    policy: String,
+    numa: &'a IdSet<NumaId>,
+}
+
+#[derive(Serialize)]
 struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     ranks: Option<&'a IdSet<Rank>>,
     tasks: Vec<TaskReport<'a>>,
     notes: Vec<String>,
+    /// Those that are not at their default.
+    options: BTreeMap<&'static str, OptionReport<'a>>,
 }
 
 #[derive(Serialize)]
@@ -81,6 +84,8 @@ struct TaskReport<'a> {
     numa: IdSet<NumaId>,
     gpus: Vec<GpuReport<'a>>,
     locality: Nearness,
+    nics: Vec<&'a str>,
+    memory: Option<MemoryReport<'a>>,
     env: &'a BTreeMap<&'static str, String>,
     unset: &'a BTreeSet<&'static str>,
 }
@@ -95,11 +100,9 @@ struct GpuReport<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
-    let mut options = Options::default();
-    arguments.options.iter().try_for_each(|list| options.apply(list))?;
-    options.gpu.mode.get_or_insert(Mode::PerTask);
+    let options = arguments.options.over(arguments.source.site()?)?;
     let node = arguments.source.load()?;
-    let table = GpuTable::of_node(&node, Numbering::Topology);
+    let table = GpuTable::of_node(&node, options.numbering);
     let place = |Part { ranks, resources: RankResources { cores, gpus }, tasks }| {
         node.check_cores(&cores)?;
         if cores.is_empty() {
@@ -115,14 +118,23 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         tasks: plan
             .tasks
             .iter()
+            .zip(nearest_nics(&node, request, &plan.tasks))
             .enumerate()
-            .map(|(id, task)| describe(&node, request, id, task))
+            .map(|(id, (task, nics))| describe(&node, request, id, task, &nics))
             .collect(),
-        notes: far_gpus(&node, request, plan),
+        notes: [far_gpus(&node, request, plan), plan.warnings.clone()].concat(),
+        options: options
+            .given()
+            .map(|(name, value, origin)| (name, OptionReport { value, origin: origin.to_string() }))
+            .collect(),
     });
     let reports: Vec<Report> = reports.collect();
     print(&match arguments.format {
-        PictureFormat::Text => join(reports.iter().map(render), "\n"),
+        PictureFormat::Text => {
+            let provenance =
+                options.given().next().map(|_| printable(&options.provenance()) + "\n");
+            join(reports.iter().map(render), "\n") + &provenance.unwrap_or_default()
+        }
         PictureFormat::Json if reports[0].ranks.is_none() => to_json(&reports[0])?,
         PictureFormat::Json => to_json(&JobReport { tasks: &reports[0].tasks, shapes: &reports })?,
         PictureFormat::Svg => {
@@ -173,6 +185,7 @@ fn describe<'a>(
     request: &'a Request,
     local_id: usize,
     task: &'a TaskPlan,
+    nics: &[&'a Nic],
 ) -> TaskReport<'a> {
     let gpu = |&position: &usize| {
         let HeldGpu { id, gpu } = &request.allocation.gpus[position];
@@ -191,6 +204,11 @@ fn describe<'a>(
         numa: node.numa_of(task.cores.iter()),
         gpus: task.gpus.iter().map(gpu).collect(),
         locality: Nearness::of(node, &task.cores, &task.devices(request)),
+        nics: nics.iter().map(|nic| nic.name.as_str()).collect(),
+        memory: task
+            .memory
+            .as_ref()
+            .map(|(policy, numa)| MemoryReport { policy: policy.to_string(), numa }),
         env: &task.env.set,
         unset: &task.env.unset,
     }
@@ -206,18 +224,33 @@ pub fn style_of(verdict: Verdict) -> Style {
 }
 
 fn render(report: &Report) -> String {
-    let mut table =
-        Table::new(&["TASK", "CORES", "CPUS", "NUMA", "GPUS", "IDS", "LOCALITY", "VARIABLES"]);
+    let mut table = Table::new(&[
+        "TASK",
+        "CORES",
+        "CPUS",
+        "NUMA",
+        "GPUS",
+        "IDS",
+        "LOCALITY",
+        "NIC",
+        "VARIABLES",
+    ]);
     for task in &report.tasks {
         table
             .row()
             .cell(task.local_id)
             .cell(task.cores)
             .optional(task.cpus.as_ref())
-            .cell(&task.numa)
+            .cell(match &task.memory {
+                Some(MemoryReport { policy, numa }) => {
+                    format!("{} (mem: {policy} {numa})", task.numa)
+                }
+                None => task.numa.to_string(),
+            })
             .cell(join(task.gpus.iter().map(|gpu| gpu.index), ","))
             .cell(join(task.gpus.iter().map(|gpu| gpu.id), ","))
             .styled(task.locality, style_of(task.locality.verdict))
+            .cell(task.nics.join(","))
             .cell(join(task.env.iter().map(|(name, value)| format!("{name}={value}")), " "));
     }
     report.heading().map(|heading| heading + "\n").unwrap_or_default()

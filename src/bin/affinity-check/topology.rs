@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use job_affinity::environment::DEVICE_LISTS;
 use job_affinity::error::join;
-use job_affinity::node::drivers::Drivers;
+use job_affinity::node::drivers::{Drivers, repair_nics};
+use job_affinity::request::Options;
 use job_affinity::sys::TemporaryVariables;
 use job_affinity::{Broker, Context, Node, Result, bail, text};
 
@@ -17,7 +18,7 @@ const BUILT_IN: [(&str, &str); 5] = [
     ("tuolumne-cpx", include_str!("../../../topologies/tuolumne-cpx.xml")),
 ];
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Source {
     /// An hwloc XML file, - for standard input, or a built-in model: tioga, tuolumne,
     /// tuolumne-tpx, tuolumne-cpx [default: this node, as Flux has cached it if Flux is running]
@@ -26,14 +27,31 @@ pub struct Source {
     /// Read the GPU drivers' files under this folder [default: / for this node, none for a file]
     #[arg(long, value_name = "FOLDER")]
     pub sysroot: Option<PathBuf>,
+    /// The site file [default: /etc/job-affinity.toml, if it is there]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
 }
 
 impl Source {
-    /// The node, corrected by the drivers.
+    /// The same, of another topology.
+    pub fn with_topology(&self, file: &Path) -> Self {
+        Self { topology: Some(file.to_owned()), ..self.clone() }
+    }
+
+    /// The options of a job that asks for nothing.
+    pub fn site(&self) -> Result<Options> {
+        Options::of_site(self.config.as_deref())
+    }
+
+    /// The node, corrected by the drivers, with its GPUs at the ids that the site gives them.
     pub fn load(&self) -> Result<Node> {
         let mut node =
             self.recorded(self.topology.is_none().then(local_broker).flatten().as_ref())?;
-        self.drivers()?.inspect(|drivers| drivers.repair(&mut node));
+        if let Some(drivers) = self.drivers()? {
+            drivers.repair(&mut node);
+            repair_nics(drivers.root(), &mut node);
+        }
+        self.site()?.numbering.order(&mut node.gpus);
         Ok(node)
     }
 

@@ -6,8 +6,8 @@ use job_affinity::environment::{self, DEVICE_LISTS, Variables, visible};
 use job_affinity::error::{join, printable};
 use job_affinity::ids::{CoreId, Cpu, GpuId, GpuIndex, IdSet, NumaId, Rank};
 use job_affinity::node::Gpu;
-use job_affinity::plan::{Nearness, Verdict};
-use job_affinity::request::{Allocation, HeldGpu, Mode, Options};
+use job_affinity::plan::{Nearness, Slots, Verdict};
+use job_affinity::request::{Allocation, HeldGpu, Options};
 use job_affinity::{Context, Node, Request, Result, plan, sys};
 use serde::{Deserialize, Serialize};
 
@@ -67,10 +67,11 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let (cpus, memory) =
         (sys::current_cpus().context("sched_getaffinity")?, sys::current_memory_policy());
     let node = arguments.source.load()?;
+    let slots = Slots::of(&node, &arguments.source.site()?)?.all;
     let variables = environment::inherited(|name| std::env::var(name).ok());
     let own = Observation { cpus, memory, gpus: visible::gpus(&node, &variables), variables };
     rendezvous::meet(&seat, own, Duration::from_secs(arguments.timeout.into()), |observations| {
-        let report = judge(&node, &observations);
+        let report = judge(&node, &slots, &observations);
         print(&match arguments.format {
             Format::Text => report.render(),
             Format::Json => serde_json::to_string(&report).context("JSON")? + "\n",
@@ -79,9 +80,10 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     })
 }
 
-fn judge(node: &Node, observations: &[Observation]) -> Report {
+/// Tasks that share a GPU share its `slots`, which are on none of their own cores.
+fn judge(node: &Node, slots: &IdSet<Cpu>, observations: &[Observation]) -> Report {
     let describe = |(local_id, seen): (usize, &Observation)| {
-        let cores = node.cores_of(&seen.cpus);
+        let cores = node.cores_of(&seen.cpus.without(slots));
         TaskReport {
             local_id,
             cpus: seen.cpus.clone(),
@@ -101,7 +103,7 @@ fn judge(node: &Node, observations: &[Observation]) -> Report {
         }
     }
     let mut findings: Vec<Finding> =
-        [overlap(&tasks), memory(node, &tasks)].into_iter().flatten().collect();
+        [overlap(&tasks, slots), memory(node, &tasks)].into_iter().flatten().collect();
     findings.extend(gpu_findings(node, &tasks, gpus));
     findings.sort();
     let has_failed = findings.iter().any(|finding| finding.severity == Severity::Fail);
@@ -123,10 +125,10 @@ fn which(tasks: &[TaskReport], condition: impl Fn(&TaskReport) -> bool) -> Optio
     (!found.is_empty()).then(|| format!("task{} {found}", if found.len() > 1 { "s" } else { "" }))
 }
 
-fn overlap(tasks: &[TaskReport]) -> Option<Finding> {
+fn overlap(tasks: &[TaskReport], slots: &IdSet<Cpu>) -> Option<Finding> {
     let (mut used, mut shared, mut cores) = (IdSet::default(), IdSet::default(), IdSet::default());
     for task in tasks {
-        shared.extend(task.cpus.iter().filter(|&cpu| used.contains(cpu)));
+        shared.extend(task.cpus.iter().filter(|&cpu| used.contains(cpu) && !slots.contains(cpu)));
         used.add(&task.cpus);
         cores.add(&task.cores);
     }
@@ -212,7 +214,7 @@ fn best_near_cores(node: &Node, tasks: &[TaskReport], gpus: Vec<Gpu>) -> Option<
     tasks.iter().for_each(|task| allocation.cores.add(&task.cores));
     allocation.gpus = (0..).map(GpuId).zip(gpus).map(|(id, gpu)| HeldGpu { id, gpu }).collect();
     let mut request = Request::new(allocation, tasks.len(), Options::default());
-    request.options.gpu.mode = Some(Mode::PerTask);
+    request.options.default_to_per_task();
     let best = plan(node, &request).ok()?.tasks;
     Some(
         best.iter()

@@ -8,8 +8,8 @@ use super::shell::Shell;
 use crate::error::join;
 use crate::ids::IdSet;
 use crate::node::cache;
-use crate::node::drivers::Drivers;
-use crate::request::{Allocation, GpuTable, Mode, Options};
+use crate::node::drivers::{Drivers, repair_nics};
+use crate::request::{Allocation, GpuTable, Mode, Numbering, Options};
 use crate::{Context, Node, Result};
 
 pub fn allocate(
@@ -30,7 +30,8 @@ pub fn allocate(
         Err(_) if !binds_cpus && !binds_gpus => return Ok(Default::default()),
         node => node?,
     };
-    let mut allocation = match find_gpus(&mut node, conf, job, instance) {
+    let numbering = conf.numbering(options.numbering, job.open_gpus.is_some());
+    let mut allocation = match find_gpus(&mut node, conf, job, instance, numbering) {
         // The job itself can run. A subinstance in it has no GPUs to give.
         Err(_) if !binds_gpus => Allocation::default(),
         allocation => allocation?,
@@ -61,6 +62,33 @@ pub fn allocate(
     Ok((node, allocation))
 }
 
+/// The uncut node as the drivers correct it, if the options need more of it than `node` has.
+pub fn whole_node(
+    conf: &Conf,
+    job: &Job,
+    instance: &Instance,
+    options: &Options,
+    node: &Node,
+) -> Result<Option<Node>> {
+    if !options.needs_whole_node() || options.is_off() {
+        return Ok(None);
+    }
+    let (mut whole, is_repaired) = match instance.has_whole_topology() {
+        true => (node.clone(), !job.resources.gpus.is_empty()),
+        false => {
+            let xml = instance.broker.outermost_xml();
+            (xml.and_then(|xml| read_node(&xml, conf)).context("the outermost topology")?, false)
+        }
+    };
+    if options.gpu_slots > 0 && !is_repaired {
+        Drivers::read(conf.sysroot()).repair(&mut whole);
+    }
+    if options.nic {
+        repair_nics(conf.sysroot(), &mut whole);
+    }
+    Ok(Some(whole))
+}
+
 fn read_node(xml: &str, conf: &Conf) -> Result<Node> {
     match private_rundir() {
         Some(rundir) => cache::load(xml, &rundir, &conf.library),
@@ -69,9 +97,14 @@ fn read_node(xml: &str, conf: &Conf) -> Result<Node> {
 }
 
 /// An allocation that has the job's GPUs and no cores yet.
-fn find_gpus(node: &mut Node, conf: &Conf, job: &Job, instance: &Instance) -> Result<Allocation> {
+fn find_gpus(
+    node: &mut Node,
+    conf: &Conf,
+    job: &Job,
+    instance: &Instance,
+    numbering: Numbering,
+) -> Result<Allocation> {
     let ids = &job.resources.gpus;
-    let numbering = conf.numbering(job.open_gpus.is_some());
     if ids.is_empty() {
         let mut allocation =
             GpuTable::of_node(node, numbering).allocate(node, IdSet::default(), ids)?;

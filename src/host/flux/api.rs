@@ -48,6 +48,8 @@ host_functions!(Api {
     flux_shell_get_jobspec_info: unsafe extern "C" fn(*mut flux_shell_t, *mut *mut c_char) -> c_int,
     flux_shell_get_flux: unsafe extern "C" fn(*mut flux_shell_t) -> *mut flux_t,
     flux_shell_current_task: unsafe extern "C" fn(*mut flux_shell_t) -> *mut flux_shell_task_t,
+    flux_shell_task_first: unsafe extern "C" fn(*mut flux_shell_t) -> *mut flux_shell_task_t,
+    flux_shell_task_next: unsafe extern "C" fn(*mut flux_shell_t) -> *mut flux_shell_task_t,
     flux_shell_task_info_unpack: unsafe extern "C" fn(*mut flux_shell_task_t, *const c_char, ...) -> c_int,
     flux_shell_task_cmd: unsafe extern "C" fn(*mut flux_shell_task_t) -> *mut flux_cmd_t,
     flux_shell_log: unsafe extern "C" fn(*const c_char, c_int, *const c_char, c_int, *const c_char, ...),

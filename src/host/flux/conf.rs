@@ -33,6 +33,8 @@ pub struct Conf {
     pub library: PathBuf,
     /// A folder that holds `rc1.d/job-affinity.py`.
     pub hooks: Option<PathBuf>,
+    /// The site file, if it is not at the usual place.
+    pub config: Option<PathBuf>,
     /// Where `sys`, `proc` and `dev` are, if not under `/`.
     pub sysroot: Option<PathBuf>,
 }
@@ -53,7 +55,9 @@ impl Conf {
             conf = parse(&json).context(file.display())?;
         }
         let library = std::path::absolute(library).context("the plugin's path")?;
-        Ok(Self { library, ..conf.unwrap_or_default() })
+        let conf = conf.unwrap_or_default();
+        let config = conf.config.as_ref().map(std::path::absolute).transpose().context("config")?;
+        Ok(Self { library, config, ..conf })
     }
 
     /// Makes this load known to the others, and says whether it is the first, which does the work.
@@ -82,10 +86,11 @@ impl Conf {
     }
 
     /// How the other jobs on the node read GPU ids. Containment always reads them as positions.
-    pub fn numbering(&self, is_contained: bool) -> Numbering {
+    pub fn numbering(&self, site: Numbering, is_contained: bool) -> Numbering {
         match self.scope {
-            Scope::Job if !is_contained => Numbering::Vendor,
-            _ => Numbering::Topology,
+            _ if is_contained => Numbering::Topology,
+            Scope::Job => Numbering::Vendor,
+            Scope::Instance => site,
         }
     }
 }

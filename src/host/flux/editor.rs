@@ -4,22 +4,33 @@ use super::conf::Conf;
 use super::enclosure::Instance;
 use super::handoff::{self, Handoff};
 use super::shell::Shell;
-use crate::environment::{self, DEVICE_LISTS, Variables};
+use crate::environment::{self, DEVICE_LISTS, Variables, tuning};
 use crate::plan::TaskPlan;
 use crate::request::numbering::Grant;
 use crate::request::{Allocation, Mode};
-use crate::{Request, Result, sys};
+use crate::{Node, Request, Result, sys};
 
 /// Variables to set, or with no value to remove.
 pub type Edits = Vec<(&'static str, Option<String>)>;
 
 pub struct Editor<'a> {
     shell: &'a Shell,
+    node: &'a Node,
     request: &'a Request,
-    /// Under `gpu-affinity=off`: replaces lists that we wrote for another job, perhaps on another node.
+    /// Replaces values that we wrote for another job, perhaps on another node.
     localized: Edits,
     /// Without the task's own part.
     handoff: Handoff,
+}
+
+/// The job's variables, without the tuning variables that we wrote for its submitter.
+pub fn inherited(shell: &Shell, submitter: Option<&Handoff>) -> Variables {
+    let mut variables = environment::inherited(|name| shell.variable(name));
+    variables.retain(|name, value| {
+        !tuning::WRITTEN.contains(&name.as_str())
+            || submitter.is_none_or(|submitter| submitter.wrote.get(name) != Some(value))
+    });
+    variables
 }
 
 impl<'a> Editor<'a> {
@@ -27,52 +38,69 @@ impl<'a> Editor<'a> {
         shell: &'a Shell,
         conf: &Conf,
         instance: &Instance,
-        request: &'a Request,
+        submitter: Option<&Handoff>,
+        (node, request): (&'a Node, &'a Request),
     ) -> Result<Self> {
-        // A job's environment is a copy of its submitter's, as is the shell's of rank 0's broker.
-        let copies = [shell.variable(handoff::VARIABLE), std::env::var(handoff::VARIABLE).ok()];
-        let is_off = *request.options.gpu_mode() == Mode::Off;
-        let needed = if is_off { copies.len() } else { 1 };
-        let copies: Vec<Handoff> = copies[..needed]
-            .iter()
-            .flatten()
-            .filter_map(|value| Handoff::decode(value).ok())
-            .collect();
-        let is_ours = |name: &&str| {
-            let value = request.inherited.get(*name);
-            is_off && value.is_some() && copies.iter().any(|copy| copy.wrote.get(*name) == value)
+        let is_dropped = |name: &&str| {
+            submitter.is_some_and(|submitter| submitter.wrote.contains_key(*name))
+                && !request.inherited.contains_key(*name)
         };
-        let here = |name| {
-            (name, instance.handoff.as_ref().and_then(|outer| outer.wrote.get(name).cloned()))
-        };
+        let mut localized: Edits =
+            tuning::WRITTEN.into_iter().filter(is_dropped).map(|name| (name, None)).collect();
+        if *request.options.gpu_mode() == Mode::Off {
+            // The shell's own environment is a copy of that of rank 0's broker.
+            let broker = std::env::var(handoff::VARIABLE)
+                .ok()
+                .and_then(|value| Handoff::decode(&value).ok());
+            let is_ours = |name: &&str| {
+                let value = request.inherited.get(*name);
+                value.is_some()
+                    && submitter
+                        .into_iter()
+                        .chain(&broker)
+                        .any(|copy| copy.wrote.get(*name) == value)
+            };
+            let here = |name| {
+                (name, instance.handoff.as_ref().and_then(|outer| outer.wrote.get(name).cloned()))
+            };
+            localized.extend(DEVICE_LISTS.into_iter().filter(is_ours).map(here));
+        }
         let handoff = Handoff {
             job: shell.variable("FLUX_JOB_ID_PATH").unwrap_or_default(),
             host: sys::hostname(),
             grant: Grant::default(),
             wrote: Variables::new(),
-            conf: handoff::pass_on_plugin(shell, conf, copies.first())?,
+            options: request.options.for_subinstance(),
+            is_whole_node: instance.has_whole_topology()
+                && request.tasks == 1
+                && request.allocation.cores == node.core_ids()
+                && !matches!(request.options.cpu_mode(), Mode::Map(_)),
+            cpus: None,
+            conf: handoff::pass_on_plugin(shell, conf, submitter)?,
         };
-        Ok(Self {
-            shell,
-            request,
-            localized: DEVICE_LISTS.into_iter().filter(is_ours).map(here).collect(),
-            handoff,
-        })
+        Ok(Self { shell, node, request, localized, handoff })
     }
 
     pub fn edits(&self, local_id: usize, task: &TaskPlan) -> Result<Edits> {
         let mut edits = self.localized.clone();
-        edits.extend(task.env.unset.iter().map(|&name| (name, None)));
-        edits.extend(task.env.set.iter().map(|(&name, value)| (name, Some(value.clone()))));
+        edits.extend(task.env.iter().map(|(name, value)| (name, value.map(str::to_owned))));
 
-        let Allocation { gpus, surroundings, .. } = &self.request.allocation;
+        let Allocation { cores, gpus, surroundings } = &self.request.allocation;
         let mut handoff = self.handoff.clone();
         let mut own = task.gpus.clone();
         own.sort_unstable();
         handoff.grant.gpus = own.iter().map(|&position| gpus[position].clone()).collect();
         handoff.grant.surroundings = surroundings.clone();
         handoff.grant.surroundings.has_others |= own.len() < gpus.len();
-        let lists = edits.iter().filter(|(name, _)| DEVICE_LISTS.contains(name));
+        // A script that starts a broker cannot be told from an application beforehand.
+        if self.request.tasks == 1 && !matches!(self.request.options.cpu_mode(), Mode::Map(_)) {
+            let whole = self.node.cpus_of(cores.iter());
+            let is_reshaped = task.cpus.as_ref().is_some_and(|cpus| *cpus != whole);
+            handoff.cpus = is_reshaped.then(|| whole.iter().collect());
+        }
+        let lists = edits
+            .iter()
+            .filter(|(name, _)| DEVICE_LISTS.contains(name) || tuning::WRITTEN.contains(name));
         handoff.wrote =
             lists.filter_map(|(name, value)| Some((name.to_string(), value.clone()?))).collect();
         edits.push((handoff::VARIABLE, Some(handoff.encode(self.shell, local_id)?)));

@@ -1,12 +1,14 @@
 //! Finds out what, if anything, encloses an instance on this node, and so which GPUs are its own.
 
+use std::path::Path;
+
 use super::broker::Broker;
 use super::handoff::{self, Handoff};
 use crate::environment::{self, Variables, visible};
 use crate::ids::IdSet;
 use crate::node::drivers::Drivers;
 use crate::request::numbering::{Grant, IdOrigin};
-use crate::request::{GpuTable, HeldGpu, Numbering};
+use crate::request::{GpuTable, HeldGpu, Numbering, Options, Origin};
 use crate::{Context, Node, Result, bail, sys};
 
 const SLURM_JOB: &str = "SLURM_JOB_ID";
@@ -34,7 +36,7 @@ impl Instance {
         let job = broker.job_path()?;
         let mut variables = Variables::new();
         if job.is_some() || may_be_enclosed {
-            let names = [environment::INHERITED, &[handoff::VARIABLE, SLURM_JOB]].concat();
+            let names = [environment::GPU_VARIABLES, &[handoff::VARIABLE, SLURM_JOB]].concat();
             match broker.variables(&names)? {
                 Some(found) => variables = found,
                 None if job.is_some() => bail!(
@@ -51,6 +53,20 @@ impl Instance {
             None => handoff.host == sys::hostname(),
         });
         Ok(Self { broker, is_flux_job: job.is_some(), variables, handoff })
+    }
+
+    /// The options of a job that asks for nothing.
+    pub fn defaults(&self, site_file: Option<&Path>) -> Result<Options> {
+        let mut options = Options::of_site(site_file)?;
+        for (name, value) in self.handoff.iter().flat_map(|handoff| &handoff.options) {
+            options.set_from(Origin::Enclosing, name, value)?;
+        }
+        Ok(options)
+    }
+
+    /// Whether the instance's topology is known to be that of the outermost one.
+    pub fn has_whole_topology(&self) -> bool {
+        !self.is_flux_job || self.handoff.as_ref().is_some_and(|handoff| handoff.is_whole_node)
     }
 
     /// Which device each GPU id of this instance names. `node` is the instance's own topology.

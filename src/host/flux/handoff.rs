@@ -1,5 +1,6 @@
 //! What a task is told in case it starts a Flux instance: its GPUs, and how to load the plugin.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use super::conf::{Conf, Scope};
 use super::job::starts_instance;
 use super::shell::Shell;
 use crate::environment::Variables;
+use crate::ids::Cpu;
 use crate::request::numbering::Grant;
 use crate::{Context, Error, Result, text};
 
@@ -28,8 +30,14 @@ pub struct Handoff {
     pub job: String,
     pub host: String,
     pub grant: Grant,
-    /// The lists of devices that the plugin gave the task.
+    /// The lists of devices, and the tuning variables, that the plugin gave the task.
     pub wrote: Variables,
+    /// The keys that the jobs of that instance inherit.
+    pub options: BTreeMap<String, String>,
+    /// Whether that instance's topology is the whole node.
+    pub is_whole_node: bool,
+    /// The mask that the broker must take, if a key has changed the task's.
+    pub cpus: Option<Vec<Cpu>>,
     /// How that instance loads the plugin.
     pub conf: Conf,
 }
@@ -42,6 +50,11 @@ impl Handoff {
         };
         serde_json::from_str(&json)
             .context(format_args!("{VARIABLE} is damaged; submit the enclosing job again"))
+    }
+
+    /// The one in the job's environment, which is a copy of its submitter's.
+    pub fn of_submitter(shell: &Shell) -> Option<Self> {
+        Self::decode(&shell.variable(VARIABLE)?).ok()
     }
 
     pub fn encode(&self, shell: &Shell, task: usize) -> Result<String> {

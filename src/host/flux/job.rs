@@ -3,15 +3,17 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::broker::Broker;
 use super::shell::Shell;
 use crate::ids::{GpuId, Id, IdSet, Rank};
 use crate::request::{RankResources, Resources};
 use crate::{Context, Result};
 
+#[derive(Default)]
 pub struct Job {
     pub tasks: usize,
-    /// The job-wide ranks of this node's tasks, as Flux writes them.
-    pub task_ranks: String,
+    /// The job-wide ranks of this node's tasks.
+    pub task_ranks: IdSet<Rank>,
     pub resources: RankResources,
     /// Under device containment, the GPUs that the cgroup leaves open.
     pub open_gpus: Option<IdSet<GpuId>>,
@@ -19,7 +21,6 @@ pub struct Job {
 
 #[derive(Deserialize)]
 struct RankInfo {
-    broker_rank: Rank,
     ntasks: usize,
     taskids: String,
     resources: RankLists,
@@ -52,33 +53,40 @@ struct JobspecInfo {
 }
 
 impl Job {
-    pub fn read(shell: &Shell) -> Result<Self> {
-        let RankInfo { broker_rank, ntasks: tasks, taskids, resources: lists } =
-            shell.rank_info()?;
-        let gpus = lists.gpus.unwrap_or_default();
-        // Flux cuts a long list short and ends it with a plus sign.
-        let is_cut = lists.cores.contains('+') || gpus.contains('+');
-        let mut job = Self {
-            tasks,
-            task_ranks: taskids,
-            resources: RankResources::default(),
-            open_gpus: None,
-        };
-        if !is_cut {
+    pub fn read(shell: &Shell, broker: &Broker) -> Result<Self> {
+        let mut job = Self::default();
+        // Flux cuts a long list short and ends it with a plus sign. It leaves that string without
+        // an end, so the call can also fail.
+        let info = shell.rank_info::<RankInfo>().ok();
+        let is_whole =
+            |lists: &&RankLists| !lists.cores.contains('+') && !lists.gpus().contains('+');
+        let lists = info.as_ref().map(|info| &info.resources).filter(is_whole);
+        if let Some(lists) = lists {
             job.resources.cores = lists.cores.parse().context("the job's cores in R")?;
-            job.resources.gpus = gpus.parse().context("the job's GPUs in R")?;
+            job.resources.gpus = lists.gpus().parse().context("the job's GPUs in R")?;
         }
-        if is_cut || shell.info_has(c"constrained_resources")? {
+        job.task_ranks = match &info {
+            Some(info) => info.taskids.parse().context("the job's task ranks")?,
+            None => shell.task_ranks()?,
+        };
+        job.tasks = info.as_ref().map_or(job.task_ranks.len(), |info| info.ntasks);
+        if lists.is_none() || shell.info_has(c"constrained_resources")? {
             let info: ShellInfo = shell.info()?;
-            let whole = info.resources.of_rank(broker_rank)?;
+            let whole = info.resources.of_rank(broker.rank()?)?;
             if info.constrained_resources == true || info.constrained_resources == 1 {
                 job.open_gpus = Some(whole.gpus.clone());
             }
-            if is_cut {
-                job.resources = trim(shell, whole, tasks, info.ntasks)?;
+            if lists.is_none() {
+                job.resources = trim(shell, whole, job.tasks, info.ntasks)?;
             }
         }
         Ok(job)
+    }
+}
+
+impl RankLists {
+    fn gpus(&self) -> &str {
+        self.gpus.as_deref().unwrap_or_default()
     }
 }
 

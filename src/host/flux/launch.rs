@@ -1,61 +1,54 @@
 //! One job's start on this node: plans once, and applies the plan to each task.
 
-use super::allocate::allocate;
+use super::allocate::{allocate, whole_node};
 use super::conf::Conf;
-use super::editor::{Editor, Edits};
+use super::editor::{self, Editor, Edits};
 use super::enclosure::Instance;
+use super::handoff::Handoff;
 use super::job::Job;
-use super::shell::{Shell, Task};
-use super::verbose::log;
-use crate::ids::{Cpu, IdSet};
-use crate::request::Options;
-use crate::sys::{self, CpuMask, SharedErrno, TemporaryVariables};
-use crate::{Context, Error, Plan, Request, Result, bail, environment, plan};
+use super::options;
+use super::shell::{Level, Shell, Task};
+use crate::launch::{self, Bond, Line};
+use crate::sys::{CpuMask, SharedErrno, TemporaryVariables};
+use crate::{Context, Error, Plan, Request, Result};
 
 /// What is left to do as each task starts.
 pub struct Launch {
-    tasks: Vec<TaskStart>,
+    plan: Plan,
+    tasks: Vec<(Bond, Edits)>,
     /// The task between `task.init` and `task.fork`.
     current: usize,
     child_error: SharedErrno,
 }
 
-struct TaskStart {
-    /// `None` if the shell's own mask is right for it.
-    mask: Option<(IdSet<Cpu>, CpuMask)>,
-    edits: Edits,
-}
-
 impl Launch {
-    pub fn prepare(shell: &Shell, conf: &Conf, options: Options) -> Result<Self> {
+    pub fn prepare(shell: &Shell, conf: &Conf) -> Result<Self> {
         // SAFETY: the job shell has one thread.
         let _lean = unsafe { TemporaryVariables::lean_hwloc() };
-        let job = Job::read(shell)?;
         let instance = Instance::of_shell(shell.broker()?)?;
+        let job = Job::read(shell, &instance.broker)?;
+        let options = options::read(shell, conf, &instance)?;
         let (node, allocation) = allocate(shell, conf, &job, &instance, &options)?;
-        let inherited = environment::inherited(|name| shell.variable(name));
-        let mut request = Request { allocation, tasks: job.tasks, options, inherited };
+        let submitter = Handoff::of_submitter(shell);
+        let mut request = Request {
+            allocation,
+            tasks: job.tasks,
+            inherited: editor::inherited(shell, submitter.as_ref()),
+            whole_node: whole_node(conf, &job, &instance, &options, &node)?,
+            options,
+        };
+        let ranks = job.task_ranks.iter().map(|rank| rank.0);
+        let plan = launch::decide(&node, &mut request, ranks, |line| log(shell, &line))?;
+        bind_shell(shell, &request, &plan)?;
 
-        let mut placement = plan(&node, &request)?;
-        log(shell, &job, &node, &request, &placement)?;
-        if let Some(applied) = request.options.for_dry_run() {
-            request.options = applied;
-            placement = plan(&node, &request)?;
-        }
-        bind_shell(shell, &placement)?;
-
-        let mut tasks: Vec<TaskStart> = Vec::with_capacity(job.tasks);
-        let editor = Editor::new(shell, conf, &instance, &request)?;
-        let first = &placement.tasks[0];
+        let editor = Editor::new(shell, conf, &instance, submitter.as_ref(), (&node, &request))?;
+        let first = &plan.tasks[0];
         let is_uniform =
-            placement.tasks.iter().all(|task| task.gpus == first.gpus && task.env == first.env);
-        for (local_id, task) in placement.tasks.iter().enumerate() {
-            let own = task.cpus.clone().filter(|_| task.cpus != placement.cpus);
+            plan.tasks.iter().all(|task| task.gpus == first.gpus && task.env == first.env);
+        let mut tasks = Vec::with_capacity(job.tasks);
+        for (local_id, task) in plan.tasks.iter().enumerate() {
             let edits = if is_uniform { Edits::new() } else { editor.edits(local_id, task)? };
-            tasks.push(TaskStart {
-                mask: own.map(|cpus| (cpus.clone(), CpuMask::new(&cpus))),
-                edits,
-            });
+            tasks.push((Bond::new(task, plan.cpus.as_ref()), edits));
         }
         // Other plugins copy the job's own variables into helper processes.
         let for_job =
@@ -63,22 +56,22 @@ impl Launch {
         for (name, value) in for_job {
             shell.set_variable(name, value.as_deref())?;
         }
-        Ok(Self { tasks, current: 0, child_error: SharedErrno::new().context("mmap")? })
+        Ok(Self { plan, tasks, current: 0, child_error: SharedErrno::new().context("mmap")? })
     }
 
     pub fn start_task(&mut self, task: &Task) -> Result<()> {
-        let start = self
+        let (_, edits) = self
             .tasks
             .get(task.local_id)
             .ok_or_else(|| Error::new("the shell starts more tasks than it announced"))?;
         self.current = task.local_id;
-        start.edits.iter().try_for_each(|(name, value)| task.set_variable(name, value.as_deref()))
+        edits.iter().try_for_each(|(name, value)| task.set_variable(name, value.as_deref()))
     }
 
-    /// In the forked child. It does not return if the kernel refuses the mask.
+    /// In the forked child. It does not return if the kernel refuses the bind.
     pub fn bind_child(&self) {
-        if let Some(TaskStart { mask: Some((_, mask)), .. }) = self.tasks.get(self.current)
-            && let Err(error) = mask.apply()
+        if let Some((bond, _)) = self.tasks.get(self.current)
+            && let Err(error) = bond.apply()
         {
             self.child_error.exit_with(&error);
         }
@@ -86,36 +79,30 @@ impl Launch {
 
     /// The shell has waited for the child's exec, so any error is there by now.
     pub fn check_child(&self) -> Result<()> {
-        let Some((cpus, _)) = &self.tasks[self.current].mask else { return Ok(()) };
-        self.child_error
-            .check()
-            .context(format_args!("cannot bind local task {} to CPUs {cpus}", self.current))
+        let task = &self.plan.tasks[self.current];
+        self.child_error.check().map_err(|cause| launch::refused(self.current, task, &cause))
     }
 }
 
-/// Binds the shell to the job's cores as Flux's binder does, and finds out on the way whether the
-/// kernel honours every task's mask.
-fn bind_shell(shell: &Shell, plan: &Plan) -> Result<()> {
+fn log(shell: &Shell, line: &Line) {
+    match line {
+        Line::Cpus(text) => shell.log(c"cpu-affinity", Level::Notice, text),
+        Line::Gpus(text) => shell.log(c"gpu-affinity", Level::Notice, text),
+        Line::Warning(text) => shell.warn(text),
+    }
+}
+
+/// Binds the shell to the job's cores as Flux's binder does, and checks every task's mask on the way.
+fn bind_shell(shell: &Shell, request: &Request, plan: &Plan) -> Result<()> {
     let Some(own) = &plan.cpus else { return Ok(()) };
-    let bind = |cpus: &IdSet<Cpu>| {
-        let remedy = "check the job's cgroup, or use -o cpu-affinity=off";
-        CpuMask::new(cpus).apply().context(format_args!("cannot bind to CPUs {cpus} ({remedy})"))
-    };
     let masks = || plan.tasks.iter().filter_map(|task| task.cpus.as_ref());
     let mut wanted = own.clone();
     masks().for_each(|cpus| wanted.add(cpus));
-    bind(&wanted)?;
-    let allowed = sys::current_cpus().context("sched_getaffinity")?;
-    if let Some(cpus) = masks().find(|cpus| !cpus.intersects(&allowed)) {
-        bail!(
-            "cannot bind a task to CPUs {cpus}: the kernel allows only {allowed}; check the job's cgroup, or use -o cpu-affinity=off"
-        );
+    if let Some(warning) = launch::bind_checked(request, plan, &wanted, masks())? {
+        log(shell, &warning);
     }
-    if !wanted.is_subset(&allowed) {
-        shell.warn(&format!(
-            "the kernel withholds CPUs {}, so tasks run without them",
-            wanted.without(&allowed)
-        ));
+    match wanted == *own {
+        true => Ok(()),
+        false => CpuMask::new(own).apply().context(format_args!("cannot bind to CPUs {own}")),
     }
-    if wanted != *own { bind(own) } else { Ok(()) }
 }

@@ -18,9 +18,9 @@ mod enclosure;
 mod handoff;
 mod job;
 mod launch;
+mod options;
 mod shell;
 mod takeover;
-mod verbose;
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -144,8 +144,8 @@ unsafe extern "C" fn in_child(
 impl Plugin {
     fn on(&self, topic: &CStr) -> Result<()> {
         if topic == c"shell.init" {
-            let options = self.takeover.finish(&self.shell)?;
-            let launch = Launch::prepare(&self.shell, &self.conf.in_force(&self.shell)?, options)?;
+            self.takeover.finish(&self.shell)?;
+            let launch = Launch::prepare(&self.shell, &self.conf.in_force(&self.shell)?)?;
             self.launch.replace(Some(launch));
             return Ok(());
         }

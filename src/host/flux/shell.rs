@@ -7,9 +7,10 @@ use std::ptr::{null, null_mut};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::api::{Api, flux_cmd_t, flux_shell_t};
+use super::api::{Api, flux_cmd_t, flux_shell_t, flux_shell_task_t};
 use super::broker::Broker;
 use crate::host::symbols::{borrowed, owned, to_c};
+use crate::ids::{Id, IdSet, Rank};
 use crate::{Context, Error, Result, bail};
 
 /// The shell's log levels.
@@ -208,27 +209,42 @@ impl Shell {
         }
     }
 
+    /// # Safety
+    /// `task` is one of the shell's.
+    unsafe fn task_number(&self, task: *mut flux_shell_task_t, key: &CStr) -> Result<u32> {
+        let (unpack, mut number) = (self.api.flux_shell_task_info_unpack, -1 as c_int);
+        // SAFETY: by the caller's promise, and the format takes a key and stores an int.
+        let status = unsafe { unpack(task, c"{s:i}".as_ptr(), key.as_ptr(), &raw mut number) };
+        check("flux_shell_task_info_unpack", status)?;
+        number.try_into().context(key.to_string_lossy())
+    }
+
+    /// The job-wide ranks of this node's tasks.
+    pub fn task_ranks(&self) -> Result<IdSet<Rank>> {
+        let mut ranks = IdSet::default();
+        // SAFETY: the shell is valid, and each task is checked before use.
+        unsafe {
+            let mut task = (self.api.flux_shell_task_first)(self.raw);
+            while !task.is_null() {
+                ranks.insert(Rank::checked(self.task_number(task, c"rank")?.into())?);
+                task = (self.api.flux_shell_task_next)(self.raw);
+            }
+        }
+        Ok(ranks)
+    }
+
     /// The task that a `task.*` hook is about.
     pub fn current_task(&self) -> Result<Task> {
-        let mut local_id: c_int = -1;
-        // SAFETY: the task is checked before use, and the format takes a key and stores an int.
-        let command = unsafe {
+        // SAFETY: the shell is valid, and the task is checked before use.
+        unsafe {
             let task =
                 non_null("flux_shell_current_task", (self.api.flux_shell_current_task)(self.raw))?;
-            let status = (self.api.flux_shell_task_info_unpack)(
-                task,
-                c"{s:i}".as_ptr(),
-                c"localid".as_ptr(),
-                &raw mut local_id,
-            );
-            check("flux_shell_task_info_unpack", status)?;
-            non_null("flux_shell_task_cmd", (self.api.flux_shell_task_cmd)(task))?
-        };
-        Ok(Task {
-            api: self.api,
-            command,
-            local_id: local_id.try_into().context("the task's local id")?,
-        })
+            Ok(Task {
+                api: self.api,
+                local_id: self.task_number(task, c"localid")? as usize,
+                command: non_null("flux_shell_task_cmd", (self.api.flux_shell_task_cmd)(task))?,
+            })
+        }
     }
 
     pub fn log(&self, component: &CStr, level: Level, message: &str) {

@@ -1,4 +1,4 @@
-//! Keeps Flux's two binders from running, and reads the options that were meant for them.
+//! Keeps Flux's two binders from running.
 //!
 //! A plugin has one name, so it can replace only one. The other is told `off` until its
 //! `shell.init` has passed. That `off` must be told apart from one that mpibind sets later.
@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::shell::Shell;
 use crate::Result;
-use crate::request::Options;
 
 /// Replaces the built-in plugin of this name.
 pub const PLUGIN_NAME: &CStr = c"gpu-affinity";
@@ -30,18 +29,11 @@ impl Takeover {
         Ok(Self { hidden })
     }
 
-    /// Puts the job's value back, unless another plugin has set its own, and reads the options.
-    pub fn finish(&self, shell: &Shell) -> Result<Options> {
+    /// Puts the job's value back, unless another plugin has set its own.
+    pub fn finish(&self, shell: &Shell) -> Result<()> {
         if shell.option_address(MASKED)? == shell.option_address(WITNESS)? {
             shell.set_option(MASKED, self.hidden.as_ref())?;
         }
-        shell.set_option(WITNESS, None)?;
-        let mut options = Options::default();
-        for name in [c"affinity", MASKED, PLUGIN_NAME] {
-            if let Some(value) = shell.option(name)? {
-                options.set_json(&name.to_string_lossy(), &value)?;
-            }
-        }
-        Ok(options)
+        shell.set_option(WITNESS, None)
     }
 }

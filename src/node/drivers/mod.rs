@@ -1,11 +1,13 @@
 //! What the kernel's drivers say about GPUs, read from procfs and sysfs without a vendor library.
 
 mod kfd;
+mod nics;
 mod nvidia;
 mod sysfs;
 
 use std::path::{Path, PathBuf};
 
+pub use self::nics::repair_nics;
 use super::{Gpu, Node, PciAddress, Uuid, Vendor, uuid};
 use crate::ids::GpuIndex;
 use crate::limits;
@@ -47,6 +49,11 @@ impl Drivers {
     /// Reads the listings. A driver that is not loaded lists nothing.
     pub fn read(root: &Path) -> Self {
         Self { root: root.to_owned(), amd: kfd::read(root), nvidia: nvidia::read(root) }
+    }
+
+    /// Where the listings are from.
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
     /// Whether a GPU's driver lists it as the topology has it, or may do so behind a cgroup.

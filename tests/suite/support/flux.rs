@@ -69,11 +69,9 @@ impl RealFlux {
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("HOME", files.path());
-        // These say where a Fluxion that is installed apart from flux-core is.
-        command.envs(std::env::vars().filter(|(name, _)| {
-            ["FLUX_MODULE_PATH_PREPEND", "FLUX_MODPROBE_PATH_APPEND"].contains(&name.as_str())
-        }));
+            .env("HOME", files.path())
+            // A broker that believes it runs under Slurm calls squeue, which must not look for a cluster.
+            .env("SLURM_CONF", "/dev/null");
         command.envs(&setup.env).arg(&setup.nodes[0]);
         if let Some(mask) = &setup.mask {
             command.args(["taskset", "-c", mask]);

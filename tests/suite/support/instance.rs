@@ -146,6 +146,7 @@ pub trait Instance {
 #[derive(Clone, Debug, serde::Deserialize)]
 pub struct Task {
     pub cpus: Vec<Cpu>,
+    pub memory: String,
     pub env: Env,
 }
 
@@ -198,6 +199,13 @@ impl Run {
             format!("{cores}:{}", gpus.join(","))
         });
         tasks.collect::<Vec<_>>().join(" ")
+    }
+
+    /// Each task's mask.
+    #[track_caller]
+    pub fn masks(&self) -> Vec<String> {
+        assert!(!self.has_failed, "{}", self.log);
+        self.tasks.iter().map(|task| task.mask().to_string()).collect()
     }
 
     #[track_caller]

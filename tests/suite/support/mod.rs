@@ -118,6 +118,27 @@ pub fn placed(node: &Node, cores: &str, gpus: &str, tasks: usize, options: &str)
     summary(&request, &plan(node, &request).unwrap())
 }
 
+pub fn planned(node: &Node, cores: &str, gpus: &str, tasks: usize, options: &str) -> Plan {
+    plan(node, &request(node, cores, gpus, tasks, options)).unwrap()
+}
+
+/// Each task's mask.
+pub fn masks(plan: &Plan) -> Vec<String> {
+    plan.tasks.iter().map(|task| task.cpus.as_ref().unwrap().to_string()).collect()
+}
+
+/// Each task's value of a variable, or "-".
+pub fn values<'a>(plan: &'a Plan, name: &str) -> Vec<&'a str> {
+    plan.tasks.iter().map(|task| task.env.set.get(name).map_or("-", String::as_str)).collect()
+}
+
+/// A site file, which lasts as long as the value.
+pub fn site_file(text: &str) -> tempfile::NamedTempFile {
+    let file = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
+    std::fs::write(file.path(), text).unwrap();
+    file
+}
+
 pub fn scratch() -> tempfile::TempDir {
     tempfile::Builder::new().prefix("affinity-test").tempdir().unwrap()
 }
@@ -167,7 +188,7 @@ pub fn succeed(command: &mut Command) -> String {
 
 pub fn affinity_check() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_affinity-check"));
-    job_affinity::environment::INHERITED.iter().for_each(|name| _ = command.env_remove(name));
+    job_affinity::environment::GPU_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
     command
 }
 

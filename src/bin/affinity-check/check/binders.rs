@@ -3,7 +3,7 @@
 use job_affinity::ids::{CoreId, IdSet};
 use job_affinity::node::Gpu;
 use job_affinity::plan::Nearness;
-use job_affinity::request::{Allocation, Mode, Options};
+use job_affinity::request::{Allocation, Options};
 use job_affinity::{Node, Request, plan};
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ pub fn compare(node: &Node) -> Option<Comparison> {
     }
     let (cores, tasks) = (node.cores.len(), node.gpus.len());
     let mut options = Options::default();
-    options.gpu.mode = Some(Mode::PerTask);
+    options.default_to_per_task();
     let request = Request::new(Allocation::whole(node).ok()?, tasks, options);
     let ours = plan(node, &request).ok()?.tasks;
     let is_near = |cores: &IdSet<CoreId>, gpu: &Gpu| !Nearness::is_far(node, cores, gpu);

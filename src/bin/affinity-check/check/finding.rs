@@ -48,6 +48,7 @@ kinds! {
     BindIgnored "bind-not-honoured" Fail
         "bring the CPUs back online or restart the broker, and check for a sandbox that ignores CPU masks"
     Unexpected "expectation-not-met" Fail "repair the node, or correct the file given to --expect"
+    SiteFile "site-file" Fail "correct the site file; until then jobs fail on this node"
     Odd "odd-node" Fail "repair the nodes; check nodes of different kinds separately"
     SharedUuid "uuid-on-two-nodes" Fail "record each node's XML on that node, rather than copying one"
     UuidAbsent "uuid-absent" Warn "none needed: tasks get indexes, or UUIDs from the driver where it has them"

@@ -11,7 +11,7 @@ mod shape;
 use std::path::PathBuf;
 
 use job_affinity::ids::{IdSet, Rank};
-use job_affinity::request::{GpuTable, Numbering, Resources};
+use job_affinity::request::{GpuTable, Numbering, Options, Resources};
 use job_affinity::{Context, Node, Result, bail, sys};
 
 use self::expect::Expectation;
@@ -42,30 +42,47 @@ pub struct Arguments {
     format: Format,
 }
 
+/// What every node must meet.
+struct Demands {
+    expectation: Option<Expectation>,
+    site: Result<Options>,
+}
+
+impl Demands {
+    fn numbering(&self) -> Numbering {
+        self.site.as_ref().map_or(Numbering::Topology, |site| site.numbering)
+    }
+
+    fn check(&self, node: &Node) -> impl Iterator<Item = Finding> {
+        let unmet = self.expectation.as_ref().and_then(|expectation| expectation.check(node));
+        unmet.into_iter().chain(recorded::site_file(node, &self.site))
+    }
+}
+
 pub fn run(arguments: &Arguments) -> Result<Status> {
-    let expectation = arguments.expect.as_deref().map(Expectation::read).transpose()?;
+    let demands = Demands {
+        expectation: arguments.expect.as_deref().map(Expectation::read).transpose()?,
+        site: match (arguments.source.site(), &arguments.source.config) {
+            (Err(error), Some(file)) if !file.exists() => return Err(error),
+            (site, _) => site,
+        },
+    };
     let only: Option<IdSet<Rank>> =
         arguments.ranks.as_deref().map(str::parse).transpose().context("--ranks")?;
     let Sources { paths, flux, .. } = &arguments.sources;
     let mut tally = Tally::default();
     match &paths[..] {
-        [] if !flux => check_one(arguments, &arguments.source, expectation.as_ref(), &mut tally)?,
+        [] if !flux => check_one(arguments, &arguments.source, &demands, &mut tally)?,
         _ if arguments.source.topology.is_some() => {
             bail!("give the XML either as --topology or as arguments")
         }
         [file] if !file.is_dir() => {
-            let source =
-                Source { topology: Some(file.clone()), sysroot: arguments.source.sysroot.clone() };
-            check_one(arguments, &source, expectation.as_ref(), &mut tally)?;
+            check_one(arguments, &arguments.source.with_topology(file), &demands, &mut tally)?;
         }
         _ if arguments.source.sysroot.is_some() || arguments.rank.is_some() => {
             bail!("--sysroot and --rank are about one node; give one XML file")
         }
-        _ => check_fleet(
-            &Fleet::open(&arguments.sources, only.as_ref())?,
-            expectation.as_ref(),
-            &mut tally,
-        )?,
+        _ => check_fleet(&Fleet::open(&arguments.sources, only.as_ref())?, &demands, &mut tally)?,
     }
     let report = tally.finish();
     print(&if arguments.format == Format::Json { to_json(&report)? } else { report.render() })?;
@@ -75,7 +92,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 fn check_one(
     arguments: &Arguments,
     source: &Source,
-    expectation: Option<&Expectation>,
+    demands: &Demands,
     tally: &mut Tally,
 ) -> Result<()> {
     let is_here = source.topology.is_none();
@@ -90,7 +107,7 @@ fn check_one(
     };
 
     let mut findings = recorded::check(&recorded, &node);
-    findings.extend(expectation.and_then(|expectation| expectation.check(&node)));
+    findings.extend(demands.check(&node));
     findings.extend(live::inherited_variables(&node));
     // Flux can be given another machine's XML for testing, which no driver here would confirm.
     let is_this_machine =
@@ -119,9 +136,9 @@ fn check_one(
         )?;
         let (own, table) = match broker.zip(drivers) {
             Some((broker, drivers)) => crate::topology::with_lean_hwloc(|| {
-                broker.gpu_table(&drivers, Numbering::Topology)
+                broker.gpu_table(&drivers, demands.numbering())
             })?,
-            None => (node.clone(), GpuTable::of_node(&node, Numbering::Topology)),
+            None => (node.clone(), GpuTable::of_node(&node, demands.numbering())),
         };
         let mut listed: Vec<_> = resources
             .by_rank()?
@@ -157,17 +174,17 @@ fn ranks_of(
     Ok(if own.is_empty() { resources.ranks() } else { own })
 }
 
-fn check_fleet(fleet: &Fleet, expectation: Option<&Expectation>, tally: &mut Tally) -> Result<()> {
+fn check_fleet(fleet: &Fleet, demands: &Demands, tally: &mut Tally) -> Result<()> {
     let is_subinstance = fleet.is_subinstance()?;
     let listed = fleet.resources.as_ref().map(Resources::by_rank).transpose()?;
     let digest = |member: &Member, node: &Node| {
         let mut findings = recorded::check(node, node);
-        findings.extend(expectation.and_then(|expectation| expectation.check(node)));
+        findings.extend(demands.check(node));
         // A subinstance's ids do not name positions in its own topology.
         match listed.as_ref().filter(|_| !is_subinstance).map(|listed| listed.get(&member.rank?)) {
             Some(Some(listed)) => findings.extend(recorded::resources(
                 node,
-                &GpuTable::of_node(node, Numbering::Topology),
+                &GpuTable::of_node(node, demands.numbering()),
                 listed,
             )),
             Some(None) => {

@@ -1,10 +1,10 @@
 //! The checks that need only a topology.
 
-use job_affinity::Node;
 use job_affinity::error::join;
 use job_affinity::ids::{GpuIndex, IdSet};
 use job_affinity::node::{Gpu, Uuid};
-use job_affinity::request::{GpuTable, RankResources};
+use job_affinity::request::{Allocation, GpuTable, Options, RankResources};
+use job_affinity::{Node, Request, Result, plan};
 
 use super::{Finding, Kind};
 use crate::output::counted;
@@ -83,4 +83,15 @@ pub fn resources(node: &Node, table: &GpuTable, listed: &RankResources) -> Vec<F
         )));
     }
     findings
+}
+
+/// Whether the site file can be read, and lets a job of the whole node start.
+pub fn site_file(node: &Node, site: &Result<Options>) -> Option<Finding> {
+    let try_job = |options: Options| match Allocation::whole(node) {
+        Ok(allocation) if options.given().next().is_some() => {
+            plan(node, &Request::new(allocation, 1, options)).map(drop)
+        }
+        _ => Ok(()),
+    };
+    site.clone().and_then(try_job).err().map(|error| Kind::SiteFile.found(error))
 }

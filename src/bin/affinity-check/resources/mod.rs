@@ -63,12 +63,9 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         _ if arguments.source.topology.is_some() => {
             bail!("give the XML either as --topology or as arguments")
         }
-        [file] if !file.is_dir() => of_one(
-            arguments,
-            &fleet,
-            Source { topology: Some(file.clone()), sysroot: arguments.source.sysroot.clone() }
-                .load()?,
-        )?,
+        [file] if !file.is_dir() => {
+            of_one(arguments, &fleet, arguments.source.with_topology(file).load()?)?
+        }
         _ if arguments.ranks.is_some() => bail!(
             "--ranks goes with one XML file; name several after their ranks, or give --resources"
         ),
@@ -106,7 +103,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 }
 
 fn of_one(arguments: &Arguments, fleet: &Fleet, node: Node) -> Result<Forest> {
-    let mut forest = Forest::default();
+    let (mut forest, numbering) = (Forest::default(), arguments.source.site()?.numbering);
     let Some(resources) = &fleet.resources else {
         let ranks: IdSet<Rank> =
             arguments.ranks.as_deref().unwrap_or("0").parse().context("--ranks")?;
@@ -114,7 +111,7 @@ fn of_one(arguments: &Arguments, fleet: &Fleet, node: Node) -> Result<Forest> {
             bail!("--ranks must name 1 to {} ranks", limits::NODES);
         }
         forest.hosts.extend(ranks.first().zip(node.hostname.clone()).filter(|_| ranks.len() == 1));
-        forest.trees.insert(Tree::of(&node, None, arguments.level)?, ranks);
+        forest.trees.insert(Tree::of(&node, numbering, None, arguments.level)?, ranks);
         return Ok(forest);
     };
     let mut kinds: BTreeMap<&RankResources, IdSet<Rank>> = BTreeMap::new();
@@ -123,7 +120,7 @@ fn of_one(arguments: &Arguments, fleet: &Fleet, node: Node) -> Result<Forest> {
         .into_iter()
         .for_each(|(rank, listed)| kinds.entry(listed).or_default().insert(rank));
     for (listed, ranks) in kinds {
-        let tree = Tree::of(&node, Some(listed), arguments.level)
+        let tree = Tree::of(&node, numbering, Some(listed), arguments.level)
             .context(format_args!("ranks {ranks}"))?;
         forest.trees.entry(tree).or_default().add(&ranks);
     }
@@ -132,6 +129,7 @@ fn of_one(arguments: &Arguments, fleet: &Fleet, node: Node) -> Result<Forest> {
 
 fn of_many(arguments: &Arguments, fleet: &Fleet) -> Result<Forest> {
     let listed = fleet.resources.as_ref().map(Resources::by_rank).transpose()?;
+    let numbering = arguments.source.site()?.numbering;
     let digest = |member: &Member, node: &Node| {
         let own =
             listed.as_ref().zip(member.rank).and_then(|(listed, rank)| listed.get(&rank).copied());
@@ -139,7 +137,7 @@ fn of_many(arguments: &Arguments, fleet: &Fleet) -> Result<Forest> {
             .rank
             .filter(|rank| (rank.0 as usize) < limits::NODES && own.is_some() == listed.is_some());
         let rank = rank.ok_or_else(|| Error::new("its rank is unknown; name files after their ranks, or after hosts of the R given with --resources"))?;
-        Ok((rank, node.hostname.clone(), Tree::of(node, own, arguments.level)?))
+        Ok((rank, node.hostname.clone(), Tree::of(node, numbering, own, arguments.level)?))
     };
     let (mut forest, mut seen, mut problems) = (Forest::default(), IdSet::default(), Vec::new());
     fleet.each(digest, |member, digest| {

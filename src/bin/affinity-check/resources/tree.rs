@@ -36,11 +36,16 @@ fn path_of(node: &Node, core: CoreId) -> [Option<u32>; 3] {
 
 impl Tree {
     /// Of what R lists, or else of the whole node.
-    pub fn of(node: &Node, listed: Option<&RankResources>, finest: Option<Level>) -> Result<Self> {
+    pub fn of(
+        node: &Node,
+        numbering: Numbering,
+        listed: Option<&RankResources>,
+        finest: Option<Level>,
+    ) -> Result<Self> {
         let cores = listed.map_or(node.core_ids(), |listed| listed.cores.clone());
         node.check_cores(&cores)?;
         let ids = listed.map_or(IdSet::below(node.gpus.len()), |listed| listed.gpus.clone());
-        let gpus = GpuTable::of_node(node, Numbering::Topology).grant(node, &ids)?.gpus;
+        let gpus = GpuTable::of_node(node, numbering).grant(node, &ids)?.gpus;
 
         let mut own_level = Level::Numa;
         let mut places = Vec::new();

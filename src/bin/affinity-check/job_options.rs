@@ -1,0 +1,21 @@
+//! The `-o` flag of the commands that place a job.
+
+use job_affinity::Result;
+use job_affinity::request::{self, Options};
+
+#[derive(clap::Args)]
+#[command(after_help = format!("Options of a job (gpu-affinity is per-task unless given):\n{}", request::help()))]
+pub struct JobOptions {
+    /// An option of the job; see below
+    #[arg(short = 'o', long = "setopt", value_name = "KEY=VALUE")]
+    lists: Vec<String>,
+}
+
+impl JobOptions {
+    /// The job's options, over its `defaults`.
+    pub fn over(&self, mut defaults: Options) -> Result<Options> {
+        self.lists.iter().try_for_each(|list| defaults.apply(list))?;
+        defaults.default_to_per_task();
+        Ok(defaults)
+    }
+}

@@ -1,0 +1,60 @@
+//! Checks the entries of `map:` lists against the node and the allocation.
+
+use crate::environment::visible;
+use crate::error::{join, quote};
+use crate::ids::{Cpu, IdSet};
+use crate::node::Gpu;
+use crate::request::GpuChoice;
+use crate::{Node, Result, bail};
+
+/// The masks that tasks use.
+pub fn checked_masks<'a>(
+    node: &Node,
+    masks: &'a [IdSet<Cpu>],
+    tasks: usize,
+) -> Result<&'a [IdSet<Cpu>]> {
+    let masks = &masks[..masks.len().min(tasks)];
+    let known = node.cpus_of(node.core_ids().iter());
+    if let Some(mask) = masks.iter().find(|mask| !mask.intersects(&known)) {
+        bail!("cpu-affinity=map: CPUs {mask} are not on this node; choose among {known}");
+    }
+    Ok(masks)
+}
+
+/// The positions of the GPUs that an entry names.
+pub fn mapped_gpus(gpus: &[&Gpu], entry: &GpuChoice) -> Result<Vec<usize>> {
+    let named: Vec<(String, Option<usize>)> = match entry {
+        GpuChoice::Indexes(indexes) => {
+            let find = |index| {
+                let mut found = (0..gpus.len()).filter(|&position| gpus[position].index == index);
+                found.next().filter(|_| found.next().is_none())
+            };
+            indexes.iter().map(|index| (index.to_string(), find(index))).collect()
+        }
+        GpuChoice::Uuids(uuids) => {
+            let find = |uuid| visible::find_by_uuid(gpus.iter().copied(), uuid);
+            uuids.iter().map(|uuid| (quote(uuid), find(uuid))).collect()
+        }
+    };
+    let mut positions = Vec::new();
+    for (name, position) in named {
+        let Some(position) = position else {
+            let describe = |gpu: &&Gpu| match gpu.uuid.usable() {
+                Some(uuid) => format!("{} ({uuid})", gpu.index),
+                None => gpu.index.to_string(),
+            };
+            let own = if gpus.is_empty() {
+                "none".to_owned()
+            } else {
+                join(gpus.iter().map(describe), ", ")
+            };
+            bail!(
+                "gpu-affinity=map: GPU {name} does not name one GPU of this job, which has {own}"
+            );
+        };
+        if !positions.contains(&position) {
+            positions.push(position);
+        }
+    }
+    Ok(positions)
+}

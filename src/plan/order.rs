@@ -1,0 +1,66 @@
+//! Numbers the tasks, and orders the lists of GPUs that they see.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::TaskPlan;
+use crate::node::{Gpu, Vendor};
+use crate::request::{Order, Visible};
+use crate::{Node, Request, environment};
+
+/// Programs that use one device take the first, so a near one leads.
+pub fn near_gpus_first(node: &Node, gpus: &[&Gpu], task: &mut TaskPlan) {
+    if task.gpus.len() > 1 {
+        let numa = node.numa_of(task.cores.iter());
+        let key = |gpu: &Gpu| (!gpu.locality.numa.intersects(&numa), gpu.vendor_order());
+        task.gpus.sort_by_key(|&position| key(gpus[position]));
+    }
+}
+
+/// Reorders tasks so that the groups take turns, the larger groups first if `by_size`.
+fn take_turns<K: Ord>(tasks: &mut Vec<TaskPlan>, by_size: bool, group: impl Fn(&TaskPlan) -> K) {
+    // For each group, where it first appears and how many tasks it has.
+    let mut groups: BTreeMap<K, (usize, usize)> = BTreeMap::new();
+    let mut turns = Vec::with_capacity(tasks.len());
+    for (position, task) in std::mem::take(tasks).into_iter().enumerate() {
+        let (_, size) = groups.entry(group(&task)).or_insert((position, 0));
+        turns.push((*size, task));
+        *size += 1;
+    }
+    turns.sort_by_cached_key(|(turn, task)| {
+        let (first, size) = groups[&group(task)];
+        (*turn, Reverse(if by_size { size } else { 0 }), first)
+    });
+    tasks.extend(turns.into_iter().map(|(_, task)| task));
+}
+
+/// Puts tasks, which come by their lowest core, in the order that the job asks for.
+pub fn renumber(node: &Node, request: &Request, gpus: &[&Gpu], tasks: &mut Vec<TaskPlan>) {
+    let lists_all = request.options.visible == Visible::All && !gpus.is_empty();
+    // Level Zero keeps its own order, whatever the list says.
+    let intel = gpus.iter().find(|gpu| gpu.vendor == Vendor::Intel).filter(|_| lists_all);
+    let order = if intel.is_some() { Order::Gpu } else { request.options.order };
+    let first_core = |task: &TaskPlan| task.cores.first().map(|id| node.core(id));
+    match order {
+        Order::Core => {}
+        Order::Gpu => tasks.sort_by_cached_key(|task| {
+            task.gpus.iter().map(|&position| gpus[position].vendor_order()).min()
+        }),
+        Order::Spread => {
+            take_turns(tasks, false, |task| first_core(task).map(|core| core.l3));
+            take_turns(tasks, false, |task| first_core(task).map(|core| core.numa));
+        }
+    }
+    let counts_tiles = intel.is_some_and(|gpu| environment::counts_tiles(request, gpu));
+    if (lists_all || order == Order::Gpu) && !gpus.is_empty() && !counts_tiles {
+        // A program takes entry i modulo the length, so the GPUs with a task more must lead.
+        take_turns(tasks, lists_all, |task| task.gpus.first().copied());
+    }
+}
+
+/// The list of `visible=all`: each task's first GPU in turn, then the others.
+pub fn common_list(gpus: usize, tasks: &[TaskPlan]) -> Vec<usize> {
+    let mut is_listed = vec![false; gpus];
+    let firsts = tasks.iter().filter_map(|task| task.gpus.first().copied());
+    firsts.chain(0..gpus).filter(|&gpu| !std::mem::replace(&mut is_listed[gpu], true)).collect()
+}

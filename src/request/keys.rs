@@ -1,0 +1,134 @@
+//! The one table of options, from which come the parser, the help text and the reference page.
+
+use super::Options;
+use super::values::{parse_switch, parse_variables};
+use crate::error::{join, quote};
+use crate::{Result, bail, limits};
+
+/// One option.
+pub struct Key {
+    /// Its name, without the prefix `affinity.`.
+    pub name: &'static str,
+    /// Its values, the default first.
+    pub values: &'static str,
+    /// What it does.
+    pub effect: &'static str,
+    pub(super) set: fn(&mut Options, &str) -> Result<()>,
+}
+
+/// The options of a job. The site file can give each a default.
+pub static KEYS: &[Key] = &[
+    Key {
+        name: "cpu-affinity",
+        values: "`on`, `off`, `per-task`, `map:LIST`",
+        effect: "how tasks get CPUs",
+        set: |options, value| value.parse().map(|value| options.cpu.replace(value)),
+    },
+    Key {
+        name: "gpu-affinity",
+        values: "`on`, `off`, `per-task`, `map:LIST`",
+        effect: "how tasks get GPUs",
+        set: |options, value| value.parse().map(|value| options.gpu.replace(value)),
+    },
+    Key {
+        name: "gpu-ids",
+        values: "`auto`, `uuid`, `index`",
+        effect: "how variables name GPUs",
+        set: |options, value| value.parse().map(|value| options.gpu_ids = Some(value)),
+    },
+    Key {
+        name: "gpu-env",
+        values: "`auto`, or a list of `rocr`, `hip`, `cuda`, `ze`",
+        effect: "which variables are set, consistently with each other",
+        set: |options, value| parse_variables(value).map(|value| options.gpu_env = Some(value)),
+    },
+    Key {
+        name: "visible",
+        values: "`own`, `all`",
+        effect: "`all`: every task gets one list of the job's GPUs, entry i beside local task i",
+        set: |options, value| value.parse().map(|value| options.visible = value),
+    },
+    Key {
+        name: "order",
+        values: "`core`, `gpu`, `spread`",
+        effect: "`gpu`: task i has the i-th GPU by index; `spread`: round robin over NUMA domains",
+        set: |options, value| value.parse().map(|value| options.order = value),
+    },
+    Key {
+        name: "cores",
+        values: "`all`, `near`",
+        effect: "`near`: leave far cores idle, and split the near ones evenly",
+        set: |options, value| value.parse().map(|value| options.cores = value),
+    },
+    Key {
+        name: "threads",
+        values: "`all`, `first`, `last`, N",
+        effect: "the hardware threads used of each core",
+        set: |options, value| value.parse().map(|value| options.threads = value),
+    },
+    Key {
+        name: "reserve",
+        values: "`none`, or a list of CPUs, `first-per-l3`, `first-per-numa`",
+        effect: "cores left to the system",
+        set: |options, value| value.parse().map(|value| options.reserve = value),
+    },
+    Key {
+        name: "mem",
+        values: "`none`, `prefer`, `bind`, `interleave`",
+        effect: "the memory policy over the task's NUMA domains",
+        set: |options, value| value.parse().map(|value| options.mem = value),
+    },
+    Key {
+        name: "omp",
+        values: "`off`, `on`",
+        effect: "set `OMP_NUM_THREADS`, `OMP_PLACES` and `OMP_PROC_BIND`",
+        set: |options, value| parse_switch(value).map(|value| options.omp = value),
+    },
+    Key {
+        name: "nic",
+        values: "`off`, `on`",
+        effect: "name the nearest NICs, evenly shared, in the variable of the node's fabric",
+        set: |options, value| parse_switch(value).map(|value| options.nic = value),
+    },
+    Key {
+        name: "record",
+        values: "`off`, a folder",
+        effect: "write the job's placement and usage there",
+        set: |options, value| {
+            options.record = match (value, parse_switch(value)) {
+                ("", _) | (_, Ok(true)) => bail!("give a folder, as in record=./records"),
+                (_, Ok(false)) => None,
+                (folder, Err(_)) => Some(folder.into()),
+            };
+            Ok(())
+        },
+    },
+];
+
+/// What only the site file can set, as every job on a node must agree on it.
+pub static SITE_KEYS: &[Key] = &[
+    Key {
+        name: "numbering",
+        values: "`topology`, `vendor`",
+        effect: "`vendor`: the site's R lists GPUs by the vendor's index",
+        set: |options, value| value.parse().map(|value| options.numbering = value),
+    },
+    Key {
+        name: "gpu-slots",
+        values: "`0`, N",
+        effect: "the last hardware thread of N cores beside each GPU belongs to that GPU",
+        set: |options, value| match value.trim().parse() {
+            Ok(count @ 0..=limits::CPUS) => {
+                options.gpu_slots = count as usize;
+                Ok(())
+            }
+            _ => bail!("{} is not a number of cores; give one such as 1", quote(value)),
+        },
+    },
+];
+
+/// A job's options, for a terminal.
+pub fn help() -> String {
+    let line = |key: &Key| format!("  {:<14}{}\n  {:<14}{}", key.name, key.effect, "", key.values);
+    join(KEYS.iter().map(line), "\n").replace('`', "")
+}
