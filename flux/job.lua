@@ -8,8 +8,6 @@ local folder = debug.getinfo(1, "S").source:match("^@(.*)/") or "."
 if folder:sub(1, 1) ~= "/" then
     folder = require("posix.unistd").getcwd() .. "/" .. folder
 end
+local library = folder .. "/../target/release/libjob_affinity.so"
 
-plugin.load {
-    file = folder .. "/../target/release/libjob_affinity.so",
-    conf = { scope = "job", hooks = folder },
-}
+plugin.load { file = library, conf = { scope = "job", hooks = folder } }

@@ -37,6 +37,7 @@ impl<T, E: Display> Context<T> for std::result::Result<T, E> {
 }
 
 /// Returns early with a formatted [`Error`].
+#[doc(hidden)]
 #[macro_export]
 macro_rules! bail {
     ($($message:tt)*) => {

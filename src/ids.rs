@@ -149,6 +149,11 @@ impl<T: Id> IdSet<T> {
             && self.words.iter().zip(&other.words).all(|(a, b)| a & !b == 0)
     }
 
+    /// The ids that `other` has too.
+    pub fn within(&self, other: &Self) -> Self {
+        self.without(&self.without(other))
+    }
+
     /// The ids that `other` lacks.
     pub fn without(&self, other: &Self) -> Self {
         let mut words = self.words.clone();

@@ -154,3 +154,12 @@ pub fn refused(local_id: usize, task: &TaskPlan, cause: &std::io::Error) -> crat
         memory.unwrap_or_default()
     ))
 }
+
+/// Binds the calling thread as one of a plan's tasks. Returns a warning, if there is one.
+pub fn bind_self(request: &Request, plan: &Plan, local_id: usize) -> Result<Option<Line>> {
+    let task = &plan.tasks[local_id];
+    let bind = |cpus| bind_checked(request, plan, cpus, [cpus].into_iter());
+    let warning = task.cpus.as_ref().map_or(Ok(None), bind)?;
+    Bond::new(task, task.cpus.as_ref()).apply().map_err(|cause| refused(local_id, task, &cause))?;
+    Ok(warning)
+}

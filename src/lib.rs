@@ -1,34 +1,53 @@
 //! Binds each task of a job to the cores beside its GPUs.
 //!
-//! A front end builds a [`Node`] and a [`Request`], calls [`plan()`] and applies the [`Plan`].
+//! Load a [`Machine`], place a [`Job`] on it, and read or apply each [`Task`] of the [`Placement`].
 //!
 //! ```
-//! use job_affinity::request::{Allocation, Options, Request};
-//! use job_affinity::{Node, plan};
+//! use job_affinity::{Job, Machine};
 //!
-//! let node = Node::from_xml(include_str!("../topologies/tioga.xml"))?;
-//! let mut request = Request::new(Allocation::whole(&node)?, 4, Options::default());
-//! request.options.apply("gpu-affinity=per-task")?;
-//! let first = &plan(&node, &request)?.tasks[0];
-//! assert_eq!(first.cores.to_string(), "0-15");
-//! assert_eq!(request.allocation.gpus[first.gpus[0]].gpu.index.0, 4);
+//! let tioga = Machine::from_file("topologies/tioga.xml")?;
+//! let placement = tioga.place(&Job { tasks: 4, options: "threads=first", ..Job::default() })?;
+//! let first = &placement.tasks[0];
+//! assert_eq!(first.cpus, Vec::from_iter(0..16));
+//! assert_eq!(Vec::from_iter(first.gpus.iter().map(|gpu| gpu.index)), [4, 5]);
 //! # Ok::<(), job_affinity::Error>(())
 //! ```
 
-pub mod environment;
-pub mod error;
+mod api;
 mod host;
+
+pub use api::{Gpu, Job, Machine, Placement, Task};
+pub use error::{Error, Result};
+
+// The rest is for affinity-check and the tests, and changes between releases.
+#[doc(hidden)]
+pub mod environment;
+#[doc(hidden)]
+pub mod error;
+#[doc(hidden)]
 pub mod ids;
+#[doc(hidden)]
 pub mod launch;
+#[doc(hidden)]
 pub mod limits;
+#[doc(hidden)]
 pub mod node;
+#[doc(hidden)]
 pub mod plan;
+#[doc(hidden)]
+pub mod record;
+#[doc(hidden)]
 pub mod request;
+#[doc(hidden)]
 pub mod sys;
+#[doc(hidden)]
 pub mod text;
 
-pub use error::{Context, Error, Result};
-pub use host::flux::{Broker, Survey};
-pub use node::Node;
-pub use plan::{Plan, plan};
-pub use request::Request;
+#[doc(hidden)]
+pub use self::{
+    error::Context,
+    host::flux::{Broker, Survey, TaskContext},
+    node::Node,
+    plan::{Plan, plan},
+    request::Request,
+};

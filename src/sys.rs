@@ -79,8 +79,8 @@ impl MemoryPolicy {
     /// Sets the calling thread's policy. Safe to call between fork and exec.
     pub fn apply(&self) -> io::Result<()> {
         let bits = self.domains.len() * WORD_BITS;
-        // SAFETY: the kernel reads one bit fewer than it is told, which the vector holds.
         let set = |mode: libc::c_int| {
+            // SAFETY: the kernel reads one bit fewer than it is told, which the vector holds.
             check(unsafe {
                 libc::syscall(libc::SYS_set_mempolicy, mode, self.domains.as_ptr(), bits + 1)
             })
@@ -95,9 +95,16 @@ impl MemoryPolicy {
 
 /// The CPUs that the calling thread may run on.
 pub fn current_cpus() -> io::Result<IdSet<Cpu>> {
+    cpus_of_process(0)
+}
+
+/// The CPUs that a process may run on.
+pub fn cpus_of_process(pid: u32) -> io::Result<IdSet<Cpu>> {
     let mut words = [0 as c_ulong; limits::CPUS as usize / WORD_BITS];
     // SAFETY: the kernel writes at most the given number of bytes, which the array holds.
-    check(unsafe { libc::sched_getaffinity(0, size_of_val(&words), words.as_mut_ptr().cast()) })?;
+    check(unsafe {
+        libc::sched_getaffinity(pid as libc::pid_t, size_of_val(&words), words.as_mut_ptr().cast())
+    })?;
     Ok(from_words(&words))
 }
 
@@ -121,6 +128,28 @@ pub fn device_access(path: &Path) -> io::Result<()> {
 pub fn user_id() -> u32 {
     // SAFETY: the call has no arguments and cannot fail.
     unsafe { libc::geteuid() }
+}
+
+/// The size of the largest file that this process may write.
+pub fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call writes one such structure.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
+    limit.rlim_cur
+}
+
+/// The user and system time, in seconds, of the children that this process has waited for.
+pub fn children_cpu_seconds() -> f64 {
+    // SAFETY: zeros are a valid value of this structure of integers, and the call writes one.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &raw mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime]
+        .iter()
+        .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
+        .sum()
 }
 
 /// This machine's host name.
@@ -187,9 +216,11 @@ impl Drop for TemporaryVariables {
     }
 }
 
+/// Sets or removes a variable of this process.
+///
 /// # Safety
 /// No other thread may use the environment.
-unsafe fn put_variable(name: &str, value: Option<&OsStr>) {
+pub unsafe fn put_variable(name: &str, value: Option<&OsStr>) {
     // SAFETY: by the caller's promise.
     unsafe {
         match value {

@@ -5,15 +5,16 @@ use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use crate::{Context, Result, bail, limits};
+use crate::{Context, Result, bail, limits, sys};
 
 /// Reads a file, or standard input for `-`, with or without a byte-order mark.
 pub fn read(path: &Path) -> Result<String> {
+    let size = path.metadata().map_or(0, |status| status.len());
     let source: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(std::io::stdin()),
         _ => Box::new(File::open(path).context(path.display())?),
     };
-    let mut bytes = Vec::with_capacity(256 << 10);
+    let mut bytes = Vec::with_capacity(size.min(limits::FILE_BYTES as u64) as usize + 1);
     source.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes).context(path.display())?;
     if bytes.len() > limits::FILE_BYTES {
         bail!(
@@ -27,6 +28,10 @@ pub fn read(path: &Path) -> Result<String> {
 
 /// Writes a file so that a reader finds all of it or none. Only its owner can change it.
 pub fn write_whole(path: &Path, text: &str) -> std::io::Result<()> {
+    // Beyond the limit the kernel would kill the process, which may be a job's shell.
+    if text.len() as u64 > sys::file_size_limit() {
+        return Err(std::io::Error::from_raw_os_error(libc::EFBIG));
+    }
     let draft = path.with_extension(format!("{}.tmp", std::process::id()));
     let mut file = File::options().write(true).create_new(true).mode(0o644).open(&draft)?;
     let written = file.write_all(text.as_bytes()).and_then(|()| std::fs::rename(&draft, path));

@@ -2,9 +2,9 @@
 
 use super::level_zero::{Share, counts_tiles, tiles_of};
 use super::{CUDA, HIP, ROCR, Variables, ZE_HIERARCHY, ZE_MASK};
-use crate::Node;
-use crate::ids::{GpuIndex, Id};
+use crate::ids::{GpuIndex, Id, IdSet};
 use crate::node::{Gpu, Uuid, Vendor};
+use crate::{Node, Result, bail};
 
 const RUNTIMES: [Vendor; 3] = [Vendor::Amd, Vendor::Nvidia, Vendor::Intel];
 
@@ -40,6 +40,22 @@ pub fn granted(node: &Node, variables: &Variables) -> Option<Vec<Gpu>> {
         granted.extend(filter(vendor, open, &variables));
     }
     is_stated.then_some(granted)
+}
+
+/// The GPUs of a process that no resource manager speaks for: those that its variables name, or all.
+pub fn granted_or_all(node: &Node, variables: &Variables) -> Vec<Gpu> {
+    granted(node, variables).unwrap_or_else(|| gpus(node, &Variables::new()))
+}
+
+/// The open GPUs with these vendor's indexes.
+pub fn by_index(node: &Node, wanted: &IdSet<GpuIndex>) -> Result<Vec<Gpu>> {
+    let mut open = gpus(node, &Variables::new());
+    let known: IdSet<GpuIndex> = open.iter().map(|gpu| gpu.index).collect();
+    open.retain(|gpu| wanted.contains(gpu.index));
+    if !wanted.is_subset(&known) || open.len() != wanted.len() {
+        bail!("GPUs {wanted} do not each name one device of this node, which has {known:?}");
+    }
+    Ok(open)
 }
 
 /// The MIG instances that `CUDA_VISIBLE_DEVICES` names, with any whole GPUs beside them.

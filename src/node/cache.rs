@@ -1,42 +1,49 @@
-//! Keeps a node model on disk, so that later jobs of an instance parse no XML.
+//! Keeps a node model on disk, so that later launches neither parse XML nor discover hardware.
 //!
-//! It cannot go stale: a file's name is a hash of the XML and of the library that read it. It holds
-//! nothing from the drivers.
+//! It cannot go stale: a file is used only under the hash of what it was made from, and of the code
+//! that made it. It holds nothing from the drivers.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::Node;
-use crate::Result;
+use crate::{Result, sys, text};
 
-/// Like [`Node::from_exported_xml`], through a cache in a `folder` that only this user can write to.
-pub fn load(xml: &str, folder: &Path, library: &Path) -> Result<Node> {
-    let Some(file) = file_for(xml, folder, library) else { return Node::from_exported_xml(xml) };
-    if let Some(node) =
-        fs::read_to_string(&file).ok().and_then(|json| serde_json::from_str(&json).ok())
-    {
-        return Ok(node);
-    }
-    let node = Node::from_exported_xml(xml)?;
-    if let Ok(json) = serde_json::to_string(&node) {
-        // A full disk only costs the next job its head start.
-        let _ = crate::text::write_whole(&file, &json);
-    }
-    Ok(node)
+const MODEL: &str = env!("NODE_MODEL_HASH");
+
+/// Whether a folder is this user's, and nobody else can write to it.
+pub fn is_private(folder: &Path) -> bool {
+    const WRITABLE_BY_OTHERS: u32 = 0o022;
+    folder.symlink_metadata().is_ok_and(|status| {
+        status.is_dir() && status.uid() == sys::user_id() && status.mode() & WRITABLE_BY_OTHERS == 0
+    })
 }
 
-fn file_for(xml: &str, folder: &Path, library: &Path) -> Option<PathBuf> {
-    let library = fs::metadata(library).ok()?;
-    let build = format!(
-        "{} {} {} {}",
-        library.ino(),
-        library.size(),
-        library.ctime(),
-        library.ctime_nsec()
-    );
-    let hash = xxh3_128_with_seed(xml.as_bytes(), xxh3_64(build.as_bytes()));
-    Some(folder.join(format!("job-affinity-node-{hash:032x}.json")))
+/// Like [`Node::from_exported_xml`], with a file for each XML in a private `folder`.
+pub fn of_xml(xml: &str, folder: &Path) -> Result<Node> {
+    let key = xxh3_128(xml.as_bytes());
+    through(folder, &format!("{key:032x}"), key, || Node::from_exported_xml(xml))
+}
+
+/// What `make` made the last time, if that was under the same `key`.
+pub fn through(
+    folder: &Path,
+    name: &str,
+    key: u128,
+    make: impl FnOnce() -> Result<Node>,
+) -> Result<Node> {
+    let file = folder.join(format!("job-affinity-node-{MODEL}-{name}.json"));
+    let stored = fs::read_to_string(&file).ok().and_then(|json| serde_json::from_str(&json).ok());
+    if let Some((_, node)) = stored.filter(|(stored, _): &(u128, Node)| *stored == key) {
+        return Ok(node);
+    }
+    let node = make()?;
+    if let Ok(json) = serde_json::to_string(&(key, &node)) {
+        // A full disk only costs the next job its head start.
+        let _ = text::write_whole(&file, &json);
+    }
+    Ok(node)
 }

@@ -6,7 +6,7 @@ use hwlocality::Topology;
 use hwlocality::object::TopologyObject;
 use hwlocality::object::attributes::{ObjectAttributes, PCIDeviceAttributes, UpstreamAttributes};
 use hwlocality::object::types::{OSDeviceType, ObjectType};
-use hwlocality::topology::builder::{TopologyBuilder, TypeFilter};
+use hwlocality::topology::builder::{BuildFlags, TopologyBuilder, TypeFilter};
 
 use super::inventory::{Backend, Inventory, Links, OsDevice, PciDevice};
 use super::pci::PciKind;
@@ -34,11 +34,33 @@ pub fn load(xml: &str) -> Result<Node> {
     read(&builder.build().map_err(|_| refused())?)
 }
 
-pub fn discover() -> Result<Node> {
-    // As in Flux: the GL back end contacts an X server.
-    let builder = builder()?;
-    let builder = builder.without_component("gl").or_else(|_| self::builder())?;
+/// How much discovery asks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// What Flux would find here, through every vendor's library.
+    AsFlux,
+    /// The whole machine from the kernel's files, which wakes no GPU.
+    Buses,
+    /// That, and Level Zero.
+    LevelZero,
+}
 
+pub fn discover(depth: Depth) -> Result<Node> {
+    // The GL back end contacts an X server, and the x86 one moves the thread over every CPU.
+    let unwanted: &[&str] = match depth {
+        Depth::AsFlux => &["gl"],
+        Depth::Buses => &["gl", "x86", "cuda", "nvml", "opencl", "rsmi", "levelzero"],
+        Depth::LevelZero => &["gl", "x86", "cuda", "nvml", "opencl", "rsmi"],
+    };
+    // hwloc refuses to leave out a component that it was built without.
+    let exists = |name: &&&str| Topology::builder().without_component(name).is_ok();
+    let mut builder = builder()?;
+    for name in unwanted.iter().filter(exists) {
+        builder = builder.without_component(name).context("hwloc")?;
+    }
+    if depth != Depth::AsFlux {
+        builder = builder.with_flags(BuildFlags::INCLUDE_DISALLOWED).context("hwloc")?;
+    }
     read(&builder.build().context("hwloc cannot discover this machine")?)
 }
 

@@ -5,6 +5,7 @@ pub mod drivers;
 mod gpu;
 mod hwloc;
 mod inventory;
+pub mod live;
 mod pci;
 mod uuid;
 mod xml;
@@ -127,9 +128,18 @@ impl Node {
         }
     }
 
-    /// Discovers the machine that this process runs on.
+    /// Discovers the machine that this process runs on, as Flux would.
     pub fn discover() -> Result<Self> {
-        hwloc::discover()
+        hwloc::discover(hwloc::Depth::AsFlux)
+    }
+
+    /// The same node, where the cores that have threads among `cpus` have no others.
+    pub fn confined_to(&self, cpus: &IdSet<Cpu>) -> Self {
+        let mut node = self.clone();
+        for id in self.cores_of(cpus).iter() {
+            node.cores[id.position()].cpus.retain(|&cpu| cpus.contains(cpu));
+        }
+        node
     }
 
     /// The ids of all cores.

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Plan;
 use crate::ids::{CoreId, IdSet};
@@ -10,7 +10,7 @@ use crate::node::Gpu;
 use crate::{Node, Request};
 
 /// A task's locality in one word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     /// Every core is in a NUMA domain of its GPUs, and every GPU has one of its cores there.

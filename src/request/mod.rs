@@ -7,6 +7,7 @@ pub mod numbering;
 mod options;
 mod resources;
 mod site;
+pub mod slurm;
 mod values;
 
 use serde::{Deserialize, Serialize};
@@ -46,6 +47,15 @@ pub struct Allocation {
 }
 
 impl Allocation {
+    /// Of a launcher that has no GPU ids of Flux's kind.
+    pub fn of_devices(node: &Node, cores: IdSet<CoreId>, mut gpus: Vec<Gpu>) -> Self {
+        // In the order of their ids under Flux, so that ties fall the same way.
+        gpus.sort_by_key(|gpu| node.all_gpus().position(|other| other.is_same(gpu)));
+        let has_others = gpus.len() < node.all_gpus().count();
+        let numbering::Grant { gpus, surroundings } = numbering::Grant::of_devices(node, gpus);
+        Self { cores, gpus, surroundings: Surroundings { has_others, ..surroundings } }
+    }
+
     /// All cores, and all GPUs that Flux counts.
     pub fn whole(node: &Node) -> Result<Self> {
         let table = GpuTable::of_node(node, Numbering::Topology);

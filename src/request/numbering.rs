@@ -75,7 +75,7 @@ fn from_zero() -> impl Iterator<Item = GpuId> {
 impl Grant {
     /// The grant of a resource manager that has no ids of Flux's kind.
     pub fn of_devices(node: &Node, gpus: Vec<Gpu>) -> Self {
-        let vendors = node.gpus.iter().chain(&gpus).map(|gpu| gpu.vendor).collect();
+        let vendors = node.numbered_gpus().iter().chain(&gpus).map(|gpu| gpu.vendor).collect();
         Self { gpus: with_ids(gpus), surroundings: Surroundings { vendors, has_others: true } }
     }
 

@@ -99,6 +99,11 @@ impl Options {
     ///
     /// A word without `=` continues the value before it, or at the start is a `gpu-affinity`.
     pub fn apply(&mut self, list: &str) -> Result<()> {
+        self.apply_from(&Origin::Job, list)
+    }
+
+    /// The same, for a list that is not the job's own.
+    pub fn apply_from(&mut self, origin: &Origin, list: &str) -> Result<()> {
         let mut settings: Vec<(&str, String)> = Vec::new();
         for word in list.split(',') {
             match (word.split_once('='), settings.last_mut()) {
@@ -107,7 +112,7 @@ impl Options {
                 (None, None) => settings.push((GPU, word.to_owned())),
             }
         }
-        settings.iter().try_for_each(|(name, value)| self.set(name, value))
+        settings.iter().try_for_each(|(name, value)| self.set_from(origin.clone(), name, value))
     }
 
     /// Sets a shell option as Flux stores it: `cpu-affinity`, `gpu-affinity` or `affinity`.
@@ -192,9 +197,20 @@ impl Options {
             || self.visible == Visible::All && self.is_users("visible")
     }
 
+    /// Whether either mode has the prefix `verbose` or `dry-run`.
+    pub fn is_logged(&self) -> bool {
+        self.cpu.is_logged() || self.gpu.is_logged()
+    }
+
     /// Whether both modes are `off`, as when another plugin binds the job.
     pub fn is_off(&self) -> bool {
         *self.cpu_mode() == Mode::Off && *self.gpu_mode() == Mode::Off
+    }
+
+    /// Whether a key takes CPUs out of a mask, or adds some.
+    pub fn reshapes_masks(&self) -> bool {
+        (self.cores, self.threads, self.gpu_slots) != Default::default()
+            || self.reserve != Reserve::default()
     }
 
     /// Whether the plan depends on parts of the node that a cut-down topology lacks.

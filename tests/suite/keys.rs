@@ -230,7 +230,7 @@ pub fn random_keys(rng: &mut Rng) -> String {
         &["nic=on"],
     ];
     let chosen =
-        choices.iter().filter_map(|values| rng.bool().then(|| values[rng.usize(..values.len())]));
+        choices.iter().filter_map(|values| values.get(rng.usize(..2 * values.len())).copied());
     Vec::from_iter(chosen).join(" ")
 }
 

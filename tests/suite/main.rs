@@ -2,12 +2,16 @@
 //! cases.md, the list of cases from public reports that is kept beside the recordings.
 
 mod bad_input;
+mod c_api;
 mod cases;
 mod check;
 mod command_line;
 mod drivers;
 mod environment;
+mod exec;
+mod front_ends;
 mod fuzz;
+mod install;
 mod keys;
 mod models;
 mod node;
@@ -16,10 +20,13 @@ mod pictures;
 mod placement;
 mod plugin;
 mod real_flux;
+mod records;
+mod report;
 mod scheduling;
 mod signatures;
 mod site_file;
 mod sites;
+mod slurm;
 mod subinstances;
 mod support;
 mod verify;

@@ -4,13 +4,15 @@ use std::process::Command;
 
 use crate::support::{c_compiler, is_installed, repository, scratch, succeed};
 
-fn c_type(rust: &str) -> String {
+pub fn c_type(rust: &str) -> String {
     match rust.trim() {
         pointer if pointer.starts_with("*mut ") => format!("{} *", c_type(&pointer[5..])),
         pointer if pointer.starts_with("*const ") => format!("{} const *", c_type(&pointer[7..])),
         "" | "c_void" => "void".into(),
         "u32" => "uint32_t".into(),
         "u64" => "uint64_t".into(),
+        "usize" => "size_t".into(),
+        "c_uint" => "unsigned".into(),
         "f64" => "double".into(),
         name => name.trim_start_matches("c_").into(),
     }
@@ -57,4 +59,27 @@ fn both_agree_with_fluxs_headers() {
         let prefix = libexec.split("/libexec").next().unwrap();
         compile_with_test_host(&["-DWITH_FLUX_HEADERS", &format!("-I{prefix}/include")]);
     }
+}
+
+#[test]
+fn the_spank_plugin_agrees_with_slurms_header() {
+    if !cfg!(slurm) {
+        return crate::support::skip("the build found no Slurm headers");
+    }
+    const SOURCE: &str = "src/host/slurm/spank.rs";
+    let source = std::fs::read_to_string(repository().join(SOURCE)).unwrap();
+    let items = source
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("S_")?.trim_end_matches(',').split_once(" = "));
+    let items = String::from_iter(
+        items.map(|(name, value)| format!("_Static_assert(S_{name} == {value}, \"\");\n")),
+    );
+    assert!(items.lines().count() > 10);
+    let option = "struct spank_option fields = {\"name\", \"arginfo\", \"usage\", 1, 0, (int (*)(int, const char *, int))0};";
+    let folder = scratch();
+    let file = folder.path().join("check.c");
+    let prelude = "#include <slurm/spank.h>\ntypedef struct spank_option spank_option_t;";
+    std::fs::write(&file, format!("{prelude}\n{items}{option}\n{}", assignments(SOURCE))).unwrap();
+    let prefix = option_env!("SLURM_PREFIX").unwrap_or("/usr");
+    succeed(c_compiler().args(["-fsyntax-only", &format!("-I{prefix}/include")]).arg(file));
 }

@@ -149,11 +149,9 @@ fn a_job_in_flux_batch_is_bound_as_outside_it() {
         let run = flux.script(script);
         (
             run.masks(),
-            Vec::from_iter(
-                run.tasks
-                    .iter()
-                    .map(|task| (task.variables(), task.env["OMP_NUM_THREADS"].clone())),
-            ),
+            Vec::from_iter(run.tasks.iter().map(|task| {
+                ["ROCR_VISIBLE_DEVICES", "OMP_NUM_THREADS"].map(|name| task.env[name].clone())
+            })),
         )
     };
     let outside = seen(job);

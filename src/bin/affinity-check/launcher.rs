@@ -53,6 +53,9 @@ fn number(name: &str) -> Result<usize> {
 }
 
 impl Seat {
+    /// Of a process that no launcher started.
+    pub const ALONE: Self = Self { launcher: None, rank: 0, size: 1 };
+
     /// `None` outside any launcher.
     pub fn find(flags: &Flags) -> Result<Option<Self>> {
         let found = innermost();
@@ -124,6 +127,18 @@ fn innermost() -> Option<(Launcher, &'static str)> {
 }
 
 impl Launcher {
+    /// What to change so that it leaves CPUs unbound.
+    pub fn cpu_remedy(self) -> &'static str {
+        match self {
+            Self::OpenMpi => "give mpirun --bind-to none",
+            Self::Mpich => "give mpiexec -bind-to none",
+            Self::Pals => "give mpiexec --cpu-bind none",
+            Self::Flux => "give flux -o cpu-affinity=on",
+            Self::Slurm => "give srun --cpu-bind=none",
+            Self::Torchrun => "drop torchrun's --numa-binding",
+        }
+    }
+
     fn local_size(self) -> Result<usize> {
         match self {
             Self::Torchrun => number("LOCAL_WORLD_SIZE"),

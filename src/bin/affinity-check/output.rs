@@ -3,6 +3,7 @@
 use std::io::{ErrorKind, Write};
 
 use clap::ValueEnum;
+use job_affinity::error::{join, printable};
 use job_affinity::{Context, Result};
 
 /// The exit status.
@@ -54,4 +55,18 @@ pub fn counted(count: usize, noun: &str) -> String {
     let digits = count.to_string().into_bytes();
     let groups: Vec<_> = digits.rchunks(3).rev().map(String::from_utf8_lossy).collect();
     format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
+}
+
+/// Keeps the text short; the JSON has everything.
+pub fn first_of<T>(items: &[T], noun: &str, render: impl Fn(&T) -> String) -> String {
+    const MOST: usize = 12;
+    let more = (items.len() > MOST)
+        .then(|| format!("... and {}; see --format json\n", counted(items.len() - MOST, noun)));
+    join(items.iter().take(MOST).map(render).chain(more), "")
+}
+
+/// The start of a long list.
+pub fn abridged(list: &str) -> String {
+    let list = printable(list);
+    list.char_indices().nth(200).map_or(list.clone(), |(end, _)| format!("{}...", &list[..end]))
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write};
 
-use job_affinity::error::printable;
+use job_affinity::error::{join, printable};
 use quick_xml::escape::escape;
 
 pub const INK: &str = "#1f2933";
@@ -29,6 +29,11 @@ impl Svg {
             self.body,
             r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" {style}/>"#
         );
+    }
+
+    pub fn polygon(&mut self, corners: impl Iterator<Item = (f64, f64)>, style: &str) {
+        let points = join(corners.map(|(x, y)| format!("{x:.1},{y:.1}")), " ");
+        let _ = writeln!(self.body, r#"<polygon points="{points}" {style}/>"#);
     }
 
     pub fn text(&mut self, x: f64, y: f64, style: &str, text: impl Display) {

@@ -63,13 +63,7 @@ impl Source {
                 let xml = broker.outermost_xml()?;
                 with_lean_hwloc(|| Node::from_exported_xml(&xml)).context("Flux's cached topology")
             }
-            (None, None) => {
-                // hwloc's CUDA and OpenCL back ends would see only what these leave.
-                // SAFETY: no other thread is running.
-                let _all =
-                    unsafe { TemporaryVariables::set(DEVICE_LISTS.map(|name| (name, None))) };
-                Node::discover()
-            }
+            (None, None) => seeing_all_gpus(Node::discover),
         }
     }
 
@@ -91,6 +85,13 @@ pub fn with_lean_hwloc<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: commands are single-threaded, except for workers that `work` itself waits for.
     let _lean = unsafe { TemporaryVariables::lean_hwloc() };
     work()
+}
+
+/// Runs discovery without the lists of devices, which hwloc's GPU back ends would obey.
+pub fn seeing_all_gpus<T>(discover: impl FnOnce() -> T) -> T {
+    // SAFETY: no other thread is running.
+    let _all = unsafe { TemporaryVariables::set(DEVICE_LISTS.map(|name| (name, None))) };
+    discover()
 }
 
 /// Reads a file or a built-in model.

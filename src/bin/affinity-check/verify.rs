@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use job_affinity::environment::{self, DEVICE_LISTS, Variables, visible};
 use job_affinity::error::{join, printable};
-use job_affinity::ids::{CoreId, Cpu, GpuId, GpuIndex, IdSet, NumaId, Rank};
+use job_affinity::ids::{CoreId, Cpu, GpuIndex, IdSet, NumaId, Rank};
 use job_affinity::node::Gpu;
 use job_affinity::plan::{Nearness, Slots, Verdict};
-use job_affinity::request::{Allocation, HeldGpu, Options};
+use job_affinity::request::{Allocation, Options};
 use job_affinity::{Context, Node, Request, Result, plan, sys};
 use serde::{Deserialize, Serialize};
 
@@ -63,7 +63,7 @@ struct TaskReport {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
-    let seat = Seat::find(&arguments.flags)?.unwrap_or(Seat { launcher: None, rank: 0, size: 1 });
+    let seat = Seat::find(&arguments.flags)?.unwrap_or(Seat::ALONE);
     let (cpus, memory) =
         (sys::current_cpus().context("sched_getaffinity")?, sys::current_memory_policy());
     let node = arguments.source.load()?;
@@ -210,9 +210,8 @@ fn gpu_findings(node: &Node, tasks: &[TaskReport], gpus: Vec<Gpu>) -> Vec<Findin
 
 /// What the planner would make of the cores and GPUs that the tasks have between them.
 fn best_near_cores(node: &Node, tasks: &[TaskReport], gpus: Vec<Gpu>) -> Option<usize> {
-    let mut allocation = Allocation::default();
-    tasks.iter().for_each(|task| allocation.cores.add(&task.cores));
-    allocation.gpus = (0..).map(GpuId).zip(gpus).map(|(id, gpu)| HeldGpu { id, gpu }).collect();
+    let cores = tasks.iter().flat_map(|task| task.cores.iter()).collect();
+    let allocation = Allocation::of_devices(node, cores, gpus);
     let mut request = Request::new(allocation, tasks.len(), Options::default());
     request.options.default_to_per_task();
     let best = plan(node, &request).ok()?.tasks;

@@ -22,10 +22,10 @@ pub fn allocate(
     let binds_cpus = *options.cpu_mode() != Mode::Off;
     let binds_gpus = *options.gpu_mode() != Mode::Off;
     // A job that is left alone still needs its GPUs found, for a subinstance that it may start.
-    if !binds_cpus && !binds_gpus && job.resources.gpus.is_empty() {
+    if options.is_off() && job.resources.gpus.is_empty() && options.record.is_none() {
         return Ok(Default::default());
     }
-    let node = shell.hwloc_xml().and_then(|xml| read_node(&xml, conf));
+    let node = shell.hwloc_xml().and_then(|xml| read_node(&xml));
     let mut node = match node.context("the node's cached topology") {
         Err(_) if !binds_cpus && !binds_gpus => return Ok(Default::default()),
         node => node?,
@@ -77,7 +77,7 @@ pub fn whole_node(
         true => (node.clone(), !job.resources.gpus.is_empty()),
         false => {
             let xml = instance.broker.outermost_xml();
-            (xml.and_then(|xml| read_node(&xml, conf)).context("the outermost topology")?, false)
+            (xml.and_then(|xml| read_node(&xml)).context("the outermost topology")?, false)
         }
     };
     if options.gpu_slots > 0 && !is_repaired {
@@ -89,9 +89,9 @@ pub fn whole_node(
     Ok(Some(whole))
 }
 
-fn read_node(xml: &str, conf: &Conf) -> Result<Node> {
+pub fn read_node(xml: &str) -> Result<Node> {
     match private_rundir() {
-        Some(rundir) => cache::load(xml, &rundir, &conf.library),
+        Some(rundir) => cache::of_xml(xml, &rundir),
         None => Node::from_exported_xml(xml),
     }
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::ptr::null;
 use std::time::Duration;
@@ -15,8 +14,9 @@ use super::shell::{check, non_null};
 use crate::environment::Variables;
 use crate::host::symbols::{borrowed, to_c};
 use crate::ids::Rank;
+use crate::node::cache;
 use crate::request::{RankResources, Resources};
-use crate::{Context, Result, bail, sys};
+use crate::{Context, Result, bail};
 
 /// FLUX_NODEID_ANY: the local broker answers if it can.
 const NEAREST: u32 = u32::MAX;
@@ -142,9 +142,14 @@ impl Broker {
         }))
     }
 
-    /// What this instance gave, on this node, to the job that runs `child`.
-    pub fn resources_of(&self, child: &Self) -> Result<RankResources> {
-        let (text, mut id) = (to_c(&child.attribute(c"jobid")?)?, 0);
+    /// The job that this instance runs as.
+    pub(super) fn job_id(&self) -> Result<String> {
+        self.attribute(c"jobid")
+    }
+
+    /// What this instance gave a job on this node.
+    pub(super) fn resources_of(&self, job: &str) -> Result<RankResources> {
+        let (text, mut id) = (to_c(job)?, 0);
         // SAFETY: the string and the output are valid.
         check("flux_job_id_parse", unsafe {
             (self.api.flux_job_id_parse)(text.as_ptr(), &raw mut id)
@@ -160,12 +165,9 @@ impl Broker {
 
 /// The folder of the broker's socket, if nobody else can write to it. It goes with the instance.
 pub fn private_rundir() -> Option<PathBuf> {
-    const WRITABLE_BY_OTHERS: u32 = 0o022;
     let uri = std::env::var("FLUX_URI").ok()?;
     let folder = Path::new(uri.strip_prefix("local://")?).parent()?;
-    let status = folder.metadata().ok()?;
-    (status.uid() == sys::user_id() && status.mode() & WRITABLE_BY_OTHERS == 0)
-        .then(|| folder.to_owned())
+    cache::is_private(folder).then(|| folder.to_owned())
 }
 
 impl Drop for Broker {

@@ -1,18 +1,20 @@
 //! Talks to Flux from outside a job shell, for affinity-check.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::json;
 
+use super::allocate::read_node;
 use super::broker::Broker;
 use super::enclosure::Instance;
+use super::handoff::{self, Handoff};
 use crate::host::symbols::to_c;
 use crate::ids::{IdSet, Rank};
 use crate::node::drivers::Drivers;
-use crate::request::{GpuTable, Numbering, Resources};
+use crate::request::{GpuTable, HeldGpu, Numbering, Options, RankResources, Resources};
 use crate::{Context, Node, Result, bail, sys};
 
 const LIBRARY: &str = "libflux-core.so.2";
@@ -23,6 +25,18 @@ pub struct Survey {
     pub resources: Resources,
     /// The ranks whose brokers are running, drained or not.
     pub online: IdSet<Rank>,
+}
+
+/// What the Flux job that this process runs in holds on this node.
+pub struct TaskContext {
+    /// The instance's topology.
+    pub node: Node,
+    /// The options of a job that asks for nothing.
+    pub defaults: Options,
+    /// The job's cores and GPU ids in R.
+    pub resources: RankResources,
+    /// The job's GPUs or, if the plugin has divided them, this task's.
+    pub gpus: Vec<HeldGpu>,
 }
 
 /// Loads the library that belongs to the `flux` on PATH, or else the system's.
@@ -66,10 +80,45 @@ impl Broker {
 
     /// The instance's own topology, and the GPUs that the plugin would find for its ids here.
     pub fn gpu_table(self, drivers: &Drivers, numbering: Numbering) -> Result<(Node, GpuTable)> {
-        let mut node = Node::from_exported_xml(&self.hwloc_xml()?)?;
+        let mut node = read_node(&self.hwloc_xml()?)?;
         drivers.repair(&mut node);
         let table = Instance::ask(self, true)?.gpu_table(&node, drivers, numbering)?;
         Ok((node, table))
+    }
+
+    /// For a task of the job with this id. By default the site file is the plugin's.
+    pub fn task_context(
+        self,
+        job: &str,
+        drivers: &Drivers,
+        site_file: Option<&Path>,
+    ) -> Result<TaskContext> {
+        let variable = |name| std::env::var(name).ok();
+        let told = variable(handoff::VARIABLE).and_then(|value| Handoff::decode(&value).ok());
+        let told = told.filter(|told| Some(&told.job) == variable("FLUX_JOB_ID_PATH").as_ref());
+        let (resources, mut node) = (self.resources_of(job)?, read_node(&self.hwloc_xml()?)?);
+        drivers.repair(&mut node);
+        let site_file = site_file.or(told.as_ref().and_then(|told| told.conf.config.as_deref()));
+        let mut defaults = Options::of_site(site_file)?;
+        let gpus = match told {
+            Some(told) => {
+                told.pass_options(&mut defaults)?;
+                told.grant.gpus
+            }
+            None if resources.gpus.is_empty() => Vec::new(),
+            // Under device containment the job has exactly the GPUs that are open.
+            None if node.gpus.iter().any(|gpu| !gpu.is_open()) => {
+                let open = node.gpus.iter().filter(|gpu| gpu.is_open()).cloned();
+                resources.gpus.iter().zip(open).map(|(id, gpu)| HeldGpu { id, gpu }).collect()
+            }
+            // Without the plugin, the node's other jobs read ids as Flux's binder does.
+            None => {
+                let table =
+                    Instance::ask(self, true)?.gpu_table(&node, drivers, Numbering::Vendor)?;
+                table.grant(&node, &resources.gpus)?.gpus
+            }
+        };
+        Ok(TaskContext { node, defaults, resources, gpus })
     }
 
     /// Asks what guests may ask too.

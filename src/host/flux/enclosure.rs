@@ -1,14 +1,13 @@
 //! Finds out what, if anything, encloses an instance on this node, and so which GPUs are its own.
 
-use std::path::Path;
-
+use super::allocate::read_node;
 use super::broker::Broker;
 use super::handoff::{self, Handoff};
 use crate::environment::{self, Variables, visible};
 use crate::ids::IdSet;
 use crate::node::drivers::Drivers;
 use crate::request::numbering::{Grant, IdOrigin};
-use crate::request::{GpuTable, HeldGpu, Numbering, Options, Origin};
+use crate::request::{GpuTable, HeldGpu, Numbering};
 use crate::{Context, Node, Result, bail, sys};
 
 const SLURM_JOB: &str = "SLURM_JOB_ID";
@@ -53,15 +52,6 @@ impl Instance {
             None => handoff.host == sys::hostname(),
         });
         Ok(Self { broker, is_flux_job: job.is_some(), variables, handoff })
-    }
-
-    /// The options of a job that asks for nothing.
-    pub fn defaults(&self, site_file: Option<&Path>) -> Result<Options> {
-        let mut options = Options::of_site(site_file)?;
-        for (name, value) in self.handoff.iter().flat_map(|handoff| &handoff.options) {
-            options.set_from(Origin::Enclosing, name, value)?;
-        }
-        Ok(options)
     }
 
     /// Whether the instance's topology is known to be that of the outermost one.
@@ -137,8 +127,8 @@ impl Instance {
     /// The enclosing job ran without the plugin, so its ids were read as Flux's binder reads them.
     fn ask_parent(&self, node: &Node, drivers: &Drivers, origin: &IdOrigin) -> Result<Grant> {
         let parent = Self::ask(self.broker.parent()?, true)?;
-        let ids = parent.broker.resources_of(&self.broker)?.gpus;
-        let mut outer = Node::from_exported_xml(&parent.broker.hwloc_xml()?)?;
+        let ids = parent.broker.resources_of(&self.broker.job_id()?)?.gpus;
+        let mut outer = read_node(&parent.broker.hwloc_xml()?)?;
         drivers.repair(&mut outer);
         let is_contained = self.is_contained();
         let numbering = if is_contained { Numbering::Topology } else { Numbering::Vendor };

@@ -13,6 +13,7 @@ use super::shell::Shell;
 use crate::environment::Variables;
 use crate::ids::Cpu;
 use crate::request::numbering::Grant;
+use crate::request::{Options, Origin};
 use crate::{Context, Error, Result, text};
 
 /// Holds a [`Handoff`] as JSON, or the path of a file that does.
@@ -55,6 +56,13 @@ impl Handoff {
     /// The one in the job's environment, which is a copy of its submitter's.
     pub fn of_submitter(shell: &Shell) -> Option<Self> {
         Self::decode(&shell.variable(VARIABLE)?).ok()
+    }
+
+    /// Sets the keys of the job that wrote this, for what runs inside that job.
+    pub fn pass_options(&self, options: &mut Options) -> Result<()> {
+        self.options
+            .iter()
+            .try_for_each(|(name, value)| options.set_from(Origin::Enclosing, name, value))
     }
 
     pub fn encode(&self, shell: &Shell, task: usize) -> Result<String> {

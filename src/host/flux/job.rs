@@ -43,12 +43,12 @@ struct ShellInfo {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct JobspecInfo {
+pub struct JobspecInfo {
     version: u32,
     nslots: usize,
     nnodes: i64,
-    cores_per_slot: usize,
-    gpus_per_slot: i64,
+    pub cores_per_slot: usize,
+    pub gpus_per_slot: i64,
     node_exclusive: bool,
 }
 

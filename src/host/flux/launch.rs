@@ -6,9 +6,10 @@ use super::editor::{self, Editor, Edits};
 use super::enclosure::Instance;
 use super::handoff::Handoff;
 use super::job::Job;
-use super::options;
 use super::shell::{Level, Shell, Task};
+use super::{options, recording};
 use crate::launch::{self, Bond, Line};
+use crate::record::Recorder;
 use crate::sys::{CpuMask, SharedErrno, TemporaryVariables};
 use crate::{Context, Error, Plan, Request, Result};
 
@@ -19,10 +20,11 @@ pub struct Launch {
     /// The task between `task.init` and `task.fork`.
     current: usize,
     child_error: SharedErrno,
+    pub recorder: Option<Recorder>,
 }
 
 impl Launch {
-    pub fn prepare(shell: &Shell, conf: &Conf) -> Result<Self> {
+    pub fn prepare(shell: &Shell, conf: &Conf, loaded_at: f64) -> Result<Self> {
         // SAFETY: the job shell has one thread.
         let _lean = unsafe { TemporaryVariables::lean_hwloc() };
         let instance = Instance::of_shell(shell.broker()?)?;
@@ -38,7 +40,7 @@ impl Launch {
             options,
         };
         let ranks = job.task_ranks.iter().map(|rank| rank.0);
-        let plan = launch::decide(&node, &mut request, ranks, |line| log(shell, &line))?;
+        let plan = launch::decide(&node, &mut request, ranks.clone(), |line| log(shell, &line))?;
         bind_shell(shell, &request, &plan)?;
 
         let editor = Editor::new(shell, conf, &instance, submitter.as_ref(), (&node, &request))?;
@@ -56,7 +58,19 @@ impl Launch {
         for (name, value) in for_job {
             shell.set_variable(name, value.as_deref())?;
         }
-        Ok(Self { plan, tasks, current: 0, child_error: SharedErrno::new().context("mmap")? })
+        let described = request.options.record.as_ref().map(|_| recording::describe(shell));
+        let described = described.and_then(|job| {
+            job.inspect_err(|error| shell.warn(&format!("no record: {error}"))).ok()
+        });
+        let recorder =
+            described.map(|job| Recorder::new(job, loaded_at, (&node, &request, &plan), ranks));
+        Ok(Self {
+            plan,
+            tasks,
+            current: 0,
+            child_error: SharedErrno::new().context("mmap")?,
+            recorder,
+        })
     }
 
     pub fn start_task(&mut self, task: &Task) -> Result<()> {
@@ -65,6 +79,9 @@ impl Launch {
             .get(task.local_id)
             .ok_or_else(|| Error::new("the shell starts more tasks than it announced"))?;
         self.current = task.local_id;
+        if let Some(recorder) = &mut self.recorder {
+            recorder.task_starts(task.local_id);
+        }
         edits.iter().try_for_each(|(name, value)| task.set_variable(name, value.as_deref()))
     }
 

@@ -7,6 +7,7 @@
 //! | `task.init` | shell | sets one task's variables |
 //! | `task.exec` | forked child | binds the task |
 //! | `task.fork` | shell | fails the job if that bind failed |
+//! | `task.exit`, `shell.exit` | shell | complete the record, if there is one |
 
 mod allocate;
 mod api;
@@ -19,26 +20,33 @@ mod handoff;
 mod job;
 mod launch;
 mod options;
+mod recording;
 mod shell;
 mod takeover;
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::time::Instant;
 
-use self::api::{Api, api, flux_plugin_arg_t, flux_plugin_t};
+use self::api::{Api, api, flux_plugin_arg_t, flux_plugin_f, flux_plugin_t};
 pub use self::broker::Broker;
-pub use self::client::Survey;
+pub use self::client::{Survey, TaskContext};
 use self::conf::Conf;
 use self::launch::Launch;
 use self::shell::{Shell, check, fail_job, non_null};
 use self::takeover::Takeover;
 use super::guard::guarded;
 use super::symbols::borrowed;
+use crate::record::{self, Recorder};
 use crate::{Error, Result};
 
 const HOOKS: [&CStr; 3] = [c"shell.init", c"task.init", c"task.fork"];
 
+const RECORD_HOOKS: [&CStr; 2] = [c"task.exit", c"shell.exit"];
+
 struct Plugin {
+    handle: *mut flux_plugin_t,
+    loaded_at: f64,
     shell: Shell,
     conf: Conf,
     takeover: Takeover,
@@ -84,30 +92,29 @@ unsafe fn load(api: &'static Api, handle: *mut flux_plugin_t) -> Result<()> {
         return Ok(());
     }
     let takeover = Takeover::begin(&shell)?;
-    let plugin = Box::new(Plugin { shell, conf, takeover, launch: RefCell::new(None) });
-    let plugin: *mut c_void = Box::into_raw(plugin).cast();
+    let plugin = Plugin {
+        handle,
+        shell,
+        conf,
+        takeover,
+        loaded_at: record::now(),
+        launch: RefCell::new(None),
+    };
+    let plugin = Box::into_raw(Box::new(plugin));
     // SAFETY: the handle owns the box from here on, and frees it only after its last hook.
-    unsafe {
+    let plugin = unsafe {
         check(
             "flux_plugin_aux_set",
-            (api.flux_plugin_aux_set)(handle, c"job-affinity".as_ptr(), plugin, unload),
+            (api.flux_plugin_aux_set)(handle, c"job-affinity".as_ptr(), plugin.cast(), unload),
         )?;
         check(
             "flux_plugin_set_name",
             (api.flux_plugin_set_name)(handle, takeover::PLUGIN_NAME.as_ptr()),
         )?;
-        for topic in HOOKS {
-            check(
-                "flux_plugin_add_handler",
-                (api.flux_plugin_add_handler)(handle, topic.as_ptr(), in_shell, plugin),
-            )?;
-        }
-        check(
-            "flux_plugin_add_handler",
-            (api.flux_plugin_add_handler)(handle, c"task.exec".as_ptr(), in_child, plugin),
-        )?;
-    }
-    Ok(())
+        &*plugin
+    };
+    HOOKS.iter().try_for_each(|topic| plugin.add_hook(topic, in_shell))?;
+    plugin.add_hook(c"task.exec", in_child)
 }
 
 unsafe extern "C" fn unload(plugin: *mut c_void) {
@@ -143,18 +150,52 @@ unsafe extern "C" fn in_child(
 
 impl Plugin {
     fn on(&self, topic: &CStr) -> Result<()> {
+        let began = Instant::now();
         if topic == c"shell.init" {
             self.takeover.finish(&self.shell)?;
-            let launch = Launch::prepare(&self.shell, &self.conf.in_force(&self.shell)?)?;
-            self.launch.replace(Some(launch));
-            return Ok(());
+            let conf = self.conf.in_force(&self.shell)?;
+            self.launch.replace(Some(Launch::prepare(&self.shell, &conf, self.loaded_at)?));
         }
         let mut launch = self.launch.borrow_mut();
         let launch =
             launch.as_mut().ok_or_else(|| Error::new("a task is starting without a plan"))?;
         match topic.to_bytes() {
-            b"task.init" => launch.start_task(&self.shell.current_task()?),
-            _ => launch.check_child(),
+            b"task.init" => launch.start_task(&self.shell.current_task()?)?,
+            b"task.fork" => launch.check_child()?,
+            _ => {}
         }
+        if let Some(recorder) = &mut launch.recorder {
+            // Nothing about a record may fail the job.
+            if let Err(error) = guarded(|| self.record(topic, recorder)) {
+                self.shell.warn(&error.to_string());
+                launch.recorder = None;
+                return Ok(());
+            }
+            recorder.charge(began.elapsed());
+        }
+        Ok(())
+    }
+
+    fn record(&self, topic: &CStr, recorder: &mut Recorder) -> Result<()> {
+        match topic.to_bytes() {
+            b"shell.init" => {
+                RECORD_HOOKS.iter().try_for_each(|topic| self.add_hook(topic, in_shell))?
+            }
+            b"shell.exit" => recorder.finish(),
+            b"task.exit" => {
+                return self.shell.ended_task().map(|(id, status)| recorder.task_ended(id, status));
+            }
+            _ => return Ok(()),
+        }
+        recorder.save().map_err(|cause| Error::new(recorder.warning(&cause)))
+    }
+
+    fn add_hook(&self, topic: &CStr, hook: flux_plugin_f) -> Result<()> {
+        let (api, plugin) =
+            (api().map_err(Error::new)?, std::ptr::from_ref(self).cast_mut().cast());
+        // SAFETY: the handle owns this value, and frees it only after its last hook.
+        let status =
+            unsafe { (api.flux_plugin_add_handler)(self.handle, topic.as_ptr(), hook, plugin) };
+        check("flux_plugin_add_handler", status).map(drop)
     }
 }

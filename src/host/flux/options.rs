@@ -8,7 +8,8 @@ use crate::Result;
 use crate::request::Options;
 
 pub fn read(shell: &Shell, conf: &Conf, instance: &Instance) -> Result<Options> {
-    let mut options = instance.defaults(conf.config.as_deref())?;
+    let mut options = Options::of_site(conf.config.as_deref())?;
+    instance.handoff.iter().try_for_each(|outer| outer.pass_options(&mut options))?;
     for name in [c"affinity", c"cpu-affinity", c"gpu-affinity"] {
         if let Some(value) = shell.option(name)? {
             options.set_json(&name.to_string_lossy(), &value)?;

@@ -233,12 +233,28 @@ impl Shell {
         Ok(ranks)
     }
 
+    /// The local id and the exit status of the task that `task.exit` is about.
+    pub fn ended_task(&self) -> Result<(usize, i32)> {
+        // SAFETY: the shell is valid, and the task is checked before use.
+        unsafe {
+            let task = self.raw_task()?;
+            Ok((
+                self.task_number(task, c"localid")? as usize,
+                self.task_number(task, c"exitcode")? as i32,
+            ))
+        }
+    }
+
+    fn raw_task(&self) -> Result<*mut flux_shell_task_t> {
+        // SAFETY: the shell is valid.
+        non_null("flux_shell_current_task", unsafe { (self.api.flux_shell_current_task)(self.raw) })
+    }
+
     /// The task that a `task.*` hook is about.
     pub fn current_task(&self) -> Result<Task> {
         // SAFETY: the shell is valid, and the task is checked before use.
         unsafe {
-            let task =
-                non_null("flux_shell_current_task", (self.api.flux_shell_current_task)(self.raw))?;
+            let task = self.raw_task()?;
             Ok(Task {
                 api: self.api,
                 local_id: self.task_number(task, c"localid")? as usize,

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::host::with_variables;
 use super::instance::{Instance, Job, Nesting, Run, Setup, Task, resource_set};
 use super::runtimes::Env;
-use super::{is_installed, library, probe, repository, scratch, succeed, text};
+use super::{is_installed, library, probe, repository, scratch, succeed};
 
 pub struct RealFlux {
     /// Ends when its input is closed.
@@ -25,6 +25,9 @@ pub struct RealFlux {
 /// Lays out the plugin as in a checkout, and in a folder for the search path.
 fn install(folder: &Path, setup: &Setup) {
     succeed(Command::new("cp").arg("-r").arg(repository().join("flux")).arg(folder));
+    // A broker that believes it runs under Slurm calls squeue, which must not look for a cluster.
+    std::fs::create_dir(folder.join("bin")).unwrap();
+    symlink("/bin/false", folder.join("bin/squeue")).unwrap();
     for place in ["target/release", "plugins"] {
         std::fs::create_dir_all(folder.join(place)).unwrap();
         symlink(library(), folder.join(place).join("libjob_affinity.so")).unwrap();
@@ -68,10 +71,11 @@ impl RealFlux {
         let mut command = Command::new(repository().join("tests/tools/as-node"));
         command
             .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("HOME", files.path())
-            // A broker that believes it runs under Slurm calls squeue, which must not look for a cluster.
-            .env("SLURM_CONF", "/dev/null");
+            .env(
+                "PATH",
+                format!("{}/bin:{}", files.path().display(), std::env::var("PATH").unwrap()),
+            )
+            .env("HOME", files.path());
         command.envs(&setup.env).arg(&setup.nodes[0]);
         if let Some(mask) = &setup.mask {
             command.args(["taskset", "-c", mask]);
@@ -160,17 +164,7 @@ impl RealFlux {
 }
 
 fn finish(command: &mut Command) -> Run {
-    let output = command.stdin(Stdio::null()).output().unwrap();
-    let mut run =
-        Run { has_failed: !output.status.success(), log: text(&output.stderr), ..Run::default() };
-    for line in text(&output.stdout).lines() {
-        match serde_json::from_str(line) {
-            Ok(task) => run.tasks.push(task),
-            Err(_) => run.log.extend([line, "\n"]),
-        }
-    }
-    run.tasks.sort_by_key(|task| task.env["FLUX_TASK_RANK"].parse::<u32>().unwrap());
-    run
+    Run::of(command, "FLUX_TASK_RANK")
 }
 
 impl Instance for RealFlux {

@@ -148,7 +148,7 @@ impl TestHost {
             },
             "jobspec_info": { "version": 1, "nnodes": -1, "nslots": job.tasks },
             "info": {
-                "ntasks": job.tasks * self.brokers.len(), "size": self.brokers.len(),
+                "ntasks": job.tasks * self.brokers.len(), "size": self.brokers.len(), "rank": rank,
                 "R": resource_set(self.brokers.len(), &job.cores, &job.gpus),
                 "jobspec": { "tasks": [{ "command": ["probe"] }], "attributes": { "system": {} } },
             },

@@ -1,6 +1,7 @@
 //! One way to describe a job, which runs under both the test host and real Flux.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use job_affinity::ids::{Cpu, IdSet};
 use serde_json::{Value, json};
@@ -182,6 +183,24 @@ pub struct Run {
 }
 
 impl Run {
+    /// Runs a command whose tasks are probes, and have their rank in a variable.
+    pub fn of(command: &mut Command, rank: &str) -> Self {
+        let output = command.stdin(Stdio::null()).output().unwrap();
+        let mut run = Self {
+            has_failed: !output.status.success(),
+            log: super::text(&output.stderr),
+            ..Self::default()
+        };
+        for line in super::text(&output.stdout).lines() {
+            match serde_json::from_str(line) {
+                Ok(task) => run.tasks.push(task),
+                Err(_) => run.log.extend([line, "\n"]),
+            }
+        }
+        run.tasks.sort_by_key(|task| task.env.get(rank).map(|rank| rank.parse::<u32>().unwrap()));
+        run
+    }
+
     /// Each task as "cores:the GPU indexes that the runtime would show it".
     #[track_caller]
     pub fn placement(&self, topology: &Path) -> String {

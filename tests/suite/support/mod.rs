@@ -7,6 +7,7 @@ pub mod instance;
 pub mod model;
 pub mod oracle;
 pub mod runtimes;
+pub mod slurm;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use job_affinity::error::{join, printable};
+use job_affinity::error::printable;
 use job_affinity::{Node, Result};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_128;
@@ -11,7 +11,7 @@ use super::binders::{self, Comparison};
 use super::shape::Shape;
 use super::{Finding, Kind, Severity};
 use crate::hostlist;
-use crate::output::{Status, counted};
+use crate::output::{Status, abridged, first_of};
 use crate::table::{BAD, GOOD};
 
 /// All that is kept of a node.
@@ -153,19 +153,6 @@ impl Tally {
             unreadable: self.unreadable,
         }
     }
-}
-
-/// Keeps the text short; the JSON has everything.
-fn first_of<T>(items: &[T], noun: &str, render: impl Fn(&T) -> String) -> String {
-    const MOST: usize = 12;
-    let more = (items.len() > MOST)
-        .then(|| format!("... and {}; see --format json\n", counted(items.len() - MOST, noun)));
-    join(items.iter().take(MOST).map(render).chain(more), "")
-}
-
-fn abridged(list: &str) -> String {
-    let list = printable(list);
-    list.char_indices().nth(200).map_or(list.clone(), |(end, _)| format!("{}...", &list[..end]))
 }
 
 impl Report {

@@ -1,0 +1,43 @@
+//! What the shell tells of a job for its record.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::job::JobspecInfo;
+use super::shell::Shell;
+use crate::Result;
+use crate::record::Job;
+
+/// The job, and this node's place in it.
+pub fn describe(shell: &Shell) -> Result<(Job, u32)> {
+    #[derive(Deserialize)]
+    struct Info {
+        rank: u32,
+        size: u32,
+        ntasks: u32,
+        jobspec: Value,
+        #[serde(rename = "R")]
+        resources: Value,
+    }
+    let (info, slots): (Info, JobspecInfo) = (shell.info()?, shell.jobspec_info()?);
+    let name = info.jobspec["attributes"]["system"]["job"]["name"].as_str();
+    let program =
+        info.jobspec["tasks"][0]["command"][0].as_str().and_then(|path| path.rsplit('/').next());
+    // With a count for each node or core, a slot is not a task.
+    let has_task_slots = shell.option(c"per-resource")?.is_none();
+    let per_task = |count: i64| u32::try_from(count).ok().filter(|_| has_task_slots);
+    let path =
+        shell.variable("FLUX_JOB_ID_PATH").or(shell.variable("FLUX_JOB_ID")).unwrap_or_default();
+    let job = Job {
+        launcher: "flux".into(),
+        // Flux writes an id's first letter by the locale, which can differ between instances.
+        id: path.trim_start_matches('/').replace('\u{192}', "f"),
+        run: info.resources["execution"]["starttime"].to_string(),
+        name: name.or(program).unwrap_or_default().to_owned(),
+        nodes: info.size,
+        tasks: info.ntasks,
+        cores_per_task: per_task(slots.cores_per_slot as i64),
+        gpus_per_task: per_task(slots.gpus_per_slot.max(0)),
+    };
+    Ok((job, info.rank))
+}

@@ -1,0 +1,163 @@
+//! The Slurm SPANK plugin: its entry points.
+//!
+//! | Hook | Process | Does |
+//! |---|---|---|
+//! | `init`, and the option's callback | all | registers `--affinity`, and refuses a wrong one in srun |
+//! | `local_user_init` | srun | passes on the flags with which Slurm itself binds |
+//! | `init_post_opt` | slurmstepd, as root | reads the site file and the node |
+//! | `user_init` | slurmstepd, as the user | plans, before Slurm narrows each task's GPUs |
+//! | `task_init` | forked child | binds the task, or ends it with the error |
+//! | `task_post_fork`, `task_exit` | slurmstepd, as root | keep the record, if there is one |
+//!
+//! A hook that fails in slurmstepd tells the user nothing and can drain the node, so an error
+//! waits for `task_init`.
+#![allow(non_upper_case_globals)]
+
+mod flags;
+mod precedence;
+mod recording;
+mod settings;
+mod spank;
+mod step;
+
+use std::ffi::{c_char, c_int, c_uint};
+use std::sync::{Mutex, PoisonError};
+
+use self::settings::Settings;
+use self::spank::{Number, Spank, say, spank_option, spank_t};
+use self::step::Step;
+use super::guard::guarded;
+use super::symbols::borrowed;
+use crate::Result;
+use crate::request::Options;
+
+#[unsafe(no_mangle)]
+static plugin_name: [u8; 13] = *b"job-affinity\0";
+#[unsafe(no_mangle)]
+static plugin_type: [u8; 6] = *b"spank\0";
+#[unsafe(no_mangle)]
+static spank_plugin_version: c_uint = 1;
+#[unsafe(no_mangle)]
+static plugin_version: c_uint = match c_uint::from_str_radix(env!("SLURM_VERSION_NUMBER"), 16) {
+    Ok(version) => version,
+    Err(_) => panic!("Slurm's header has no version"),
+};
+
+/// The value of `--affinity`.
+static OPTION: Mutex<Option<String>> = Mutex::new(None);
+static STATE: Mutex<Result<State>> = Mutex::new(Ok(State::Idle));
+
+enum State {
+    /// The step is left to Slurm.
+    Idle,
+    Read(Box<Settings>),
+    Planned(Box<Step>),
+}
+
+unsafe extern "C" fn on_option(_: c_int, value: *const c_char, is_remote: c_int) -> c_int {
+    let outcome = guarded(|| {
+        // SAFETY: Slurm passes null or a string.
+        let list = unsafe { borrowed(value) }.unwrap_or_default();
+        if is_remote == 0 {
+            Options::default().apply(&list)?;
+        }
+        *OPTION.lock().unwrap_or_else(PoisonError::into_inner) = Some(list);
+        Ok(())
+    });
+    outcome.map_err(|error| say(true, error)).map_or(-1, |()| 0)
+}
+
+fn given_option() -> Option<String> {
+    OPTION.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
+/// Moves the state on, or keeps the error for the tasks.
+///
+/// # Safety
+/// `handle` is the one that Slurm passed to the running hook.
+unsafe fn advance(handle: spank_t, body: impl FnOnce(&Spank, State) -> Result<State>) -> c_int {
+    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    let before = std::mem::replace(&mut *state, Ok(State::Idle));
+    // SAFETY: by the caller's promise.
+    *state = before.and_then(|before| guarded(|| body(&unsafe { Spank::new(handle) }?, before)));
+    0
+}
+
+/// Defines hooks, whose arguments Slurm guarantees: its handle, and the words in plugstack.conf.
+macro_rules! hooks {
+    ($(fn $name:ident($spank:ident, $words:pat, $state:ident) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(handle: spank_t, count: c_int, words: *const *const c_char) -> c_int {
+            // SAFETY: Slurm passes that many strings.
+            let $words = (0..count.max(0) as usize).filter_map(|word| unsafe { borrowed(*words.add(word)) });
+            // SAFETY: this is the running hook's handle.
+            unsafe { advance(handle, |$spank, $state| $body) }
+        }
+    )*};
+}
+
+hooks! {
+    fn slurm_spank_init(spank, _, state) {
+        spank.register(spank_option {
+            name: c"affinity".as_ptr(),
+            arginfo: c"LIST".as_ptr(),
+            usage: c"Bind tasks by locality, as in per-task,threads=first. See affinity-check-plan(1).".as_ptr(),
+            has_arg: 1,
+            val: 0,
+            cb: on_option,
+        });
+        Ok(state)
+    }
+
+    fn slurm_spank_init_post_opt(spank, words, state) {
+        if !spank.is_remote() {
+            return Ok(state);
+        }
+        Ok(Settings::read(spank, words, given_option())?.map_or(State::Idle, |read| State::Read(read.into())))
+    }
+
+    fn slurm_spank_local_user_init(spank, _, state) {
+        flags::send(spank).map(|()| state)
+    }
+
+    fn slurm_spank_user_init(spank, _, state) {
+        match state {
+            State::Read(settings) => Ok(State::Planned(Step::plan(spank, *settings)?.into())),
+            state => Ok(state),
+        }
+    }
+
+    fn slurm_spank_task_post_fork(spank, _, state) {
+        Ok(recording::note(state, |step| recording::task_forked(spank, step)))
+    }
+
+    fn slurm_spank_task_exit(spank, _, state) {
+        Ok(recording::note(state, |step| recording::task_ended(spank, step)))
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn slurm_spank_task_init(
+    handle: spank_t,
+    _: c_int,
+    _: *const *const c_char,
+) -> c_int {
+    let state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    let outcome = guarded(|| {
+        // SAFETY: this is the running hook's handle.
+        let spank = unsafe { Spank::new(handle) }?;
+        match &*state {
+            Ok(State::Planned(step)) => step.start_task(&spank),
+            Ok(_) => Ok(()),
+            Err(error) if spank.number(Number::S_TASK_ID)? == 0 => Err(error.clone()),
+            // SAFETY: `_exit` runs none of the parent's exit handlers. The first task says why.
+            Err(_) => unsafe { libc::_exit(1) },
+        }
+    });
+    if let Err(error) = outcome {
+        say(true, error);
+        // SAFETY: as above. Slurm would run the task anyway if the plugin is listed as optional.
+        unsafe { libc::_exit(1) }
+    }
+    0
+}

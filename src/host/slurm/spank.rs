@@ -1,0 +1,192 @@
+//! Safe wrappers around SPANK.
+#![allow(non_camel_case_types)]
+
+use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use crate::host::symbols::{borrowed, host_functions, to_c};
+use crate::{Error, Result, bail};
+
+#[repr(C)]
+pub struct spank_handle([u8; 0]);
+pub type spank_t = *mut spank_handle;
+
+#[repr(C)]
+pub struct spank_option {
+    pub name: *const c_char,
+    pub arginfo: *const c_char,
+    pub usage: *const c_char,
+    pub has_arg: c_int,
+    pub val: c_int,
+    pub cb: unsafe extern "C" fn(c_int, *const c_char, c_int) -> c_int,
+}
+type spank_option_t = spank_option;
+type spank_err_t = c_int;
+type spank_item_t = c_uint;
+
+host_functions!(Api {
+    spank_remote: unsafe extern "C" fn(spank_t) -> c_int,
+    spank_option_register: unsafe extern "C" fn(spank_t, *mut spank_option_t) -> spank_err_t,
+    spank_get_item: unsafe extern "C" fn(spank_t, spank_item_t, ...) -> spank_err_t,
+    spank_setenv: unsafe extern "C" fn(spank_t, *const c_char, *const c_char, c_int) -> spank_err_t,
+    spank_unsetenv: unsafe extern "C" fn(spank_t, *const c_char) -> spank_err_t,
+    spank_strerror: unsafe extern "C" fn(spank_err_t) -> *const c_char,
+    slurm_error: unsafe extern "C" fn(*const c_char, ...),
+    slurm_spank_log: unsafe extern "C" fn(*const c_char, ...),
+});
+
+/// The items that are one 32-bit number. tests/suite/signatures.rs checks the values.
+#[derive(Clone, Copy)]
+pub enum Number {
+    S_JOB_UID = 0,
+    S_JOB_GID = 1,
+    S_JOB_ID = 2,
+    S_JOB_STEPID = 3,
+    S_JOB_NNODES = 4,
+    S_JOB_NODEID = 5,
+    S_JOB_LOCAL_TASK_COUNT = 6,
+    S_JOB_TOTAL_TASK_COUNT = 7,
+    S_TASK_ID = 11,
+    S_TASK_EXIT_STATUS = 13,
+    S_TASK_PID = 14,
+    S_STEP_CPUS_PER_TASK = 24,
+}
+
+enum Other {
+    S_JOB_ARGV = 9,
+    S_JOB_ENV = 10,
+    S_JOB_LOCAL_TO_GLOBAL_ID = 17,
+    S_JOB_SUPPLEMENTARY_GIDS = 19,
+    S_STEP_ALLOC_CORES = 27,
+}
+
+fn api() -> Result<&'static Api> {
+    static API: OnceLock<std::result::Result<Api, &str>> = OnceLock::new();
+    API.get_or_init(Api::find)
+        .as_ref()
+        .map_err(|name| Error::new(format_args!("this Slurm lacks {name}")))
+}
+
+/// Writes a line to the user's terminal or to the job's standard error.
+pub fn say(is_error: bool, line: impl std::fmt::Display) {
+    if let (Ok(api), Ok(line)) = (api(), to_c(&line.to_string())) {
+        let log = if is_error { api.slurm_error } else { api.slurm_spank_log };
+        // SAFETY: the format takes one string.
+        unsafe { log(c"job-affinity: %s".as_ptr(), line.as_ptr()) }
+    }
+}
+
+/// The handle of one hook's call.
+pub struct Spank {
+    api: &'static Api,
+    raw: spank_t,
+}
+
+impl Spank {
+    /// # Safety
+    /// `raw` is the handle that Slurm passed to the running hook.
+    pub unsafe fn new(raw: spank_t) -> Result<Self> {
+        Ok(Self { api: api()?, raw })
+    }
+
+    fn check(&self, call: &str, status: spank_err_t) -> Result<()> {
+        if status != 0 {
+            // SAFETY: the result is a static string.
+            let cause = unsafe { borrowed((self.api.spank_strerror)(status)) };
+            bail!("{call}: {}", cause.unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// Whether this is slurmstepd.
+    pub fn is_remote(&self) -> bool {
+        // SAFETY: the handle is valid.
+        unsafe { (self.api.spank_remote)(self.raw) == 1 }
+    }
+
+    /// Slurm copies the option. It refuses one in slurmd and in prologs, which need none.
+    pub fn register(&self, mut option: spank_option) {
+        // SAFETY: the handle and the option are valid.
+        unsafe { (self.api.spank_option_register)(self.raw, &raw mut option) };
+    }
+
+    /// # Safety
+    /// The item stores one `T`.
+    unsafe fn item<T>(&self, item: spank_item_t, mut value: T) -> Result<T> {
+        // SAFETY: by the caller's promise.
+        let status = unsafe { (self.api.spank_get_item)(self.raw, item, &raw mut value) };
+        self.check("spank_get_item", status).map(|()| value)
+    }
+
+    pub fn number(&self, item: Number) -> Result<u32> {
+        // SAFETY: each of these items is 32 bits wide.
+        unsafe { self.item(item as spank_item_t, 0) }
+    }
+
+    pub fn step_cores(&self) -> Result<String> {
+        // SAFETY: the item is null or a string that stays Slurm's.
+        Ok(unsafe {
+            borrowed(self.item(Other::S_STEP_ALLOC_CORES as spank_item_t, std::ptr::null())?)
+        }
+        .unwrap_or_default())
+    }
+
+    /// How many words the job's command has.
+    pub fn command_length(&self) -> Result<usize> {
+        let item = Other::S_JOB_ARGV as spank_item_t;
+        let (mut count, mut words): (c_int, *mut *mut c_char) = (0, null_mut());
+        // SAFETY: the item stores a length, and an array that stays Slurm's.
+        let status =
+            unsafe { (self.api.spank_get_item)(self.raw, item, &raw mut count, &raw mut words) };
+        self.check("spank_get_item", status).map(|()| count.max(0) as usize)
+    }
+
+    pub fn rank_of(&self, local_id: u32) -> Result<u32> {
+        let (item, mut rank) = (Other::S_JOB_LOCAL_TO_GLOBAL_ID as spank_item_t, 0u32);
+        // SAFETY: the item takes a number and stores one.
+        let status = unsafe { (self.api.spank_get_item)(self.raw, item, local_id, &raw mut rank) };
+        self.check("spank_get_item", status).map(|()| rank)
+    }
+
+    pub fn groups(&self) -> Result<Vec<libc::gid_t>> {
+        let item = Other::S_JOB_SUPPLEMENTARY_GIDS as spank_item_t;
+        let (mut list, mut count): (*mut libc::gid_t, c_int) = (null_mut(), 0);
+        // SAFETY: the item stores an array that stays Slurm's, and its length.
+        unsafe {
+            self.check(
+                "spank_get_item",
+                (self.api.spank_get_item)(self.raw, item, &raw mut list, &raw mut count),
+            )?;
+            Ok((0..count.max(0) as usize).map(|position| *list.add(position)).collect())
+        }
+    }
+
+    /// A variable of the job, or of the task in a task's hook. `spank_getenv` would need its length.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        // SAFETY: the item is an array of strings that ends with null.
+        unsafe {
+            let list: *const *const c_char =
+                self.item(Other::S_JOB_ENV as spank_item_t, std::ptr::null()).ok()?;
+            let entries = (0..).take_while(|_| !list.is_null()).map(|position| *list.add(position));
+            let mut entries = entries
+                .take_while(|entry| !entry.is_null())
+                .map(|entry| CStr::from_ptr(entry).to_bytes());
+            let value = entries
+                .find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+            Some(String::from_utf8_lossy(value).into_owned())
+        }
+    }
+
+    /// Sets or removes such a variable.
+    pub fn set_variable(&self, name: &str, value: Option<&str>) -> Result<()> {
+        let (name, value) = (to_c(name)?, value.map(to_c).transpose()?);
+        // SAFETY: the handle and the strings are valid.
+        self.check("spank_setenv", unsafe {
+            match value {
+                Some(value) => (self.api.spank_setenv)(self.raw, name.as_ptr(), value.as_ptr(), 1),
+                None => (self.api.spank_unsetenv)(self.raw, name.as_ptr()),
+            }
+        })
+    }
+}

@@ -1,0 +1,221 @@
+//! The record of one job on one node. docs/records.md describes the format.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::ids::{CoreId, Cpu, GpuIndex, IdSet};
+use crate::node::PciAddress;
+use crate::plan::{Nearness, Verdict};
+use crate::{Context, Node, Plan, Request, Result, bail, sys, text};
+
+/// The format that this release writes, and the newest that it reads.
+pub const VERSION: u32 = 1;
+
+/// Times are seconds since 1970. What was not known when the record was written is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Record {
+    pub version: u32,
+    pub job: Job,
+    pub node: String,
+    pub node_index: u32,
+    pub allocation: Holding,
+    pub start: f64,
+    pub end: Option<f64>,
+    pub cpu_seconds: Option<f64>,
+    pub plugin_seconds: f64,
+    pub tasks: Vec<Task>,
+}
+
+/// What is the same in the records of all of a job's nodes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Job {
+    pub launcher: String,
+    pub id: String,
+    /// Tells apart jobs of one id: in different instances or clusters, or restarted.
+    pub run: String,
+    pub name: String,
+    pub nodes: u32,
+    pub tasks: u32,
+    pub cores_per_task: Option<u32>,
+    pub gpus_per_task: Option<u32>,
+}
+
+/// The job's resources on the node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Holding {
+    pub cores: IdSet<CoreId>,
+    pub cpus: IdSet<Cpu>,
+    pub gpus: Vec<Device>,
+}
+
+/// One GPU.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Device {
+    pub index: GpuIndex,
+    pub uuid: Option<String>,
+    pub pci: Option<PciAddress>,
+}
+
+/// One task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Task {
+    pub rank: u32,
+    pub cores: IdSet<CoreId>,
+    pub cpus: Option<IdSet<Cpu>>,
+    /// Positions in the allocation's list, as an index can repeat between vendors.
+    pub gpus: Vec<usize>,
+    pub locality: Verdict,
+    pub start: Option<f64>,
+    pub end: Option<f64>,
+    pub exit_status: Option<i32>,
+}
+
+impl Record {
+    /// Reads a record of this or an earlier release.
+    pub fn parse(json: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let record = serde_json::from_str::<Self>(json);
+        let version = match &record {
+            Ok(record) => record.version,
+            Err(_) => serde_json::from_str(json).map_or(VERSION, |other: Versioned| other.version),
+        };
+        if version > VERSION {
+            bail!(
+                "a record of version {version}; upgrade job-affinity, which reads up to {VERSION}"
+            );
+        }
+        let record = record.context("not a whole record")?;
+        let times = record.tasks.iter().flat_map(|task| [task.start, task.end]);
+        let times = times.chain([
+            Some(record.start),
+            record.end,
+            record.cpu_seconds,
+            Some(record.plugin_seconds),
+        ]);
+        let gpus = record.tasks.iter().flat_map(|task| &task.gpus);
+        if record.node_index >= record.job.nodes
+            || record.job.nodes as usize > crate::limits::NODES
+            || gpus.max().is_some_and(|&last| last >= record.allocation.gpus.len())
+            || !times.flatten().all(|seconds| (0.0..1e12).contains(&seconds))
+        {
+            bail!("a damaged record: a node, a GPU or a time in it is out of range");
+        }
+        Ok(record)
+    }
+}
+
+/// The time of day, to a microsecond.
+pub fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as f64 / 1e6
+}
+
+/// Keeps a job's record as it runs.
+pub struct Recorder {
+    file: PathBuf,
+    record: Record,
+    cpu_seconds_before: f64,
+}
+
+impl Recorder {
+    /// For a job that the launcher began to set up at `start`. `ranks` are its tasks' job-wide numbers.
+    pub fn new(
+        (job, node_index): (Job, u32),
+        start: f64,
+        (node, request, plan): (&Node, &Request, &Plan),
+        ranks: impl Iterator<Item = u32>,
+    ) -> Self {
+        let device = |held: &crate::request::HeldGpu| Device {
+            index: held.gpu.index,
+            uuid: held.gpu.uuid.usable().map(str::to_owned),
+            pci: held.gpu.pci,
+        };
+        let task = |(rank, task): (u32, &crate::plan::TaskPlan)| Task {
+            rank,
+            cores: task.cores.clone(),
+            cpus: task.cpus.clone(),
+            gpus: task.gpus.clone(),
+            locality: Nearness::of(node, &task.cores, &task.devices(request)).verdict,
+            start: None,
+            end: None,
+            exit_status: None,
+        };
+        let cores = request.allocation.cores.clone();
+        let id = job
+            .id
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "f");
+        let hash = xxh3_64(format!("{} {}", job.id, job.run).as_bytes());
+        let name = format!("{id}-{hash:016x}-{node_index}.json");
+        Self {
+            file: request.options.record.clone().unwrap_or_default().join(name),
+            record: Record {
+                version: VERSION,
+                job,
+                node: sys::hostname(),
+                node_index,
+                allocation: Holding {
+                    cpus: node.cpus_of(cores.iter()),
+                    cores,
+                    gpus: request.allocation.gpus.iter().map(device).collect(),
+                },
+                start,
+                tasks: ranks.zip(&plan.tasks).map(task).collect(),
+                ..Record::default()
+            },
+            cpu_seconds_before: sys::children_cpu_seconds(),
+        }
+    }
+
+    /// Counts time that the plugin has taken.
+    pub fn charge(&mut self, time: Duration) {
+        self.record.plugin_seconds += time.as_secs_f64();
+    }
+
+    /// Notes that a task starts now.
+    pub fn task_starts(&mut self, local_id: usize) {
+        if let Some(task) = self.record.tasks.get_mut(local_id) {
+            task.start = Some(now());
+        }
+    }
+
+    /// Notes that a task has ended, with its status as a shell reports it.
+    pub fn task_ended(&mut self, local_id: usize, status: i32) {
+        if let Some(task) = self.record.tasks.get_mut(local_id) {
+            (task.end, task.exit_status) = (Some(now()), Some(status));
+        }
+    }
+
+    /// Notes that the job has ended on this node.
+    pub fn finish(&mut self) {
+        self.record.end = Some(now());
+        let used = sys::children_cpu_seconds() - self.cpu_seconds_before;
+        self.record.cpu_seconds = Some((used * 1e6).round() / 1e6);
+    }
+
+    /// Writes the record as it stands, over any earlier one.
+    pub fn save(&self) -> std::io::Result<()> {
+        self.file.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        text::write_whole(&self.file, &(serde_json::to_string(&self.record)? + "\n"))
+    }
+
+    /// The warning for a record that could not be saved.
+    pub fn warning(&self, cause: &std::io::Error) -> String {
+        crate::error::printable(&format!(
+            "cannot write the record {}: {cause}",
+            self.file.display()
+        ))
+    }
+}

@@ -1,0 +1,159 @@
+//! `affinity-check exec` under each launcher but Slurm, which slurm.rs has.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
+use crate::slurm::FOUR_ON_TIOGA;
+use crate::support::flux::RealFlux;
+use crate::support::host::pretend;
+use crate::support::instance::{Run, Setup};
+use crate::support::{
+    affinity_check, assert_mentions, is_installed, model_file, node, probe, scratch, text, topology,
+};
+
+/// Runs a shell script as if on Tioga, where `$EXEC` is `affinity-check exec`.
+pub fn on_tioga(script: &str, rank: &str) -> Run {
+    let (folder, tioga) = (scratch(), model_file("tioga"));
+    let mut command = Command::new("timeout");
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", folder.path());
+    command
+        .envs(pretend(&node(&tioga), folder.path()))
+        .env("HWLOC_XMLFILE", tioga)
+        .env("HWLOC_THISSYSTEM", "1");
+    command
+        .env("PROBE", probe())
+        .env("EXEC", concat!(env!("CARGO_BIN_EXE_affinity-check"), " exec"));
+    Run::of(command.args(["60", "sh", "-ec", script]), rank)
+}
+
+fn placement(run: &Run) -> String {
+    run.placement(&model_file("tioga"))
+}
+
+/// Keeps Open MPI on this host's loopback.
+const OPEN_MPI: &str = "mpirun.openmpi --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo --mca plm isolated";
+
+#[test]
+fn under_open_mpi() {
+    if !is_installed("mpirun.openmpi") {
+        return;
+    }
+    let run = |before: &str, flags: &str| {
+        on_tioga(
+            // mpirun cuts the tasks' long lines into each other.
+            &format!(
+                "cd; touch out; trap 'cat out' EXIT; {before} {OPEN_MPI} {flags} $EXEC -- sh -c '$PROBE >>out'"
+            ),
+            "OMPI_COMM_WORLD_RANK",
+        )
+    };
+    assert_eq!(placement(&run("", "-n 4 --bind-to none")), FOUR_ON_TIOGA);
+    let part =
+        run("ROCR_VISIBLE_DEVICES=0,2 taskset -c 16-19,48-51,80-83,112-115", "-n 2 --bind-to none");
+    assert_eq!(placement(&part), "16-19:2 48-51:0");
+    assert_eq!(placement(&run("", "-n 4 --map-by numa --bind-to numa")), FOUR_ON_TIOGA);
+    let kept = run("", "-n 8 --map-by l3cache:pe=6 --bind-to core");
+    assert_eq!(placement(&kept), "0-5:4 8-13:5 16-21:2 24-29:3 32-37:6 40-45:7 48-53:0 56-61:1");
+    for flags in ["-n 2 --bind-to core", "-n 8 --map-by numa --bind-to numa"] {
+        let refused = run("", flags);
+        assert!(refused.has_failed && refused.tasks.is_empty(), "{flags}");
+        assert_mentions(&refused.log, &["--bind-to none"]);
+    }
+}
+
+#[test]
+fn under_mpich() {
+    if !is_installed("mpiexec.mpich") {
+        return;
+    }
+    let run = |flags: &str| {
+        on_tioga(
+            &format!("mpiexec.mpich -localhost 127.0.0.1 -launcher fork {flags} $EXEC -- $PROBE"),
+            "PMI_RANK",
+        )
+    };
+    assert_eq!(placement(&run("-n 4")), FOUR_ON_TIOGA);
+    assert_eq!(placement(&run("-n 4 -bind-to numa")), FOUR_ON_TIOGA);
+    assert_mentions(&run("-n 4 -bind-to core").log, &["-bind-to none"]);
+}
+
+#[test]
+fn under_pals_and_torchrun_and_with_flags() {
+    for launcher in [
+        "PALS_LOCAL_RANKID=$RANK PALS_LOCAL_SIZE=4 $EXEC",
+        "LOCAL_RANK=$RANK LOCAL_WORLD_SIZE=4 $EXEC",
+        "$EXEC --local-rank $RANK --local-size 4",
+    ] {
+        let run = on_tioga(&format!("for RANK in 0 1 2 3; do {launcher} -- $PROBE; done"), "");
+        assert_eq!(placement(&run), FOUR_ON_TIOGA, "{launcher}");
+    }
+    assert_eq!(placement(&on_tioga("$EXEC --cores 48-55 --gpus 0 $PROBE", "")), "48-55:0");
+    assert_eq!(on_tioga("taskset -c 64-71 $EXEC -o threads=first $PROBE", "").masks(), ["64-71"]);
+}
+
+#[test]
+fn under_flux_with_and_without_the_plugin() {
+    let tioga = topology("tioga");
+    for (setup, pair) in
+        [(Setup::on(&tioga).stock(), "0-7:0 8-15:1"), (Setup::on(&tioga), "0-7:4 8-15:5")]
+    {
+        let Some(flux) = RealFlux::start(&setup) else { return };
+        let run = |flags: &str| flux.script(&format!("flux run {flags} $CHECK exec -- $PROBE"));
+        for flags in ["", "-o cpu-affinity=off -o gpu-affinity=off", "-o cpu-affinity=per-task"] {
+            assert_eq!(
+                run(&format!("-n4 -c16 -g2 {flags}")).placement(&tioga),
+                FOUR_ON_TIOGA,
+                "{flags}"
+            );
+            assert_eq!(run(&format!("-n2 -c8 -g1 {flags}")).placement(&tioga), pair, "{flags}");
+        }
+        assert_eq!(run("-n2 -o gpu-affinity=off").placement(&tioga), "0: 1:");
+        assert_eq!(
+            run("-n2 -c8 -g1 -o cpu-affinity=per-task -o gpu-affinity=per-task").placement(&tioga),
+            pair
+        );
+        assert_mentions(
+            &run("-n2 -g1 -o cpu-affinity=on -o gpu-affinity=per-task").log,
+            &["-o gpu-affinity=on"],
+        );
+        let inner =
+            flux.script("flux alloc -n2 -c8 -g1 flux run -n2 -c8 -g1 $CHECK exec -- $PROBE");
+        assert_eq!(inner.placement(&tioga), pair);
+        let torchrun = "sh -c 'for RANK in 0 1; do LOCAL_RANK=$RANK LOCAL_WORLD_SIZE=2 $CHECK exec -- $PROBE; done'";
+        assert_eq!(
+            flux.script(&format!("flux run -n1 -c16 -g2 -o gpu-affinity=off {torchrun}"))
+                .placement(&tioga),
+            pair
+        );
+    }
+}
+
+#[test]
+fn the_exit_status_and_signals_are_the_commands_own() {
+    let run = |words: &[&str]| affinity_check().arg("exec").args(words).output().unwrap();
+    assert_eq!(run(&["sh", "-c", "exit 42"]).status.code(), Some(42));
+    assert_eq!(run(&["--", "sh", "-c", "kill -PIPE $$"]).status.signal(), Some(13));
+    assert_eq!(text(&run(&["echo", "-o", "--help"]).stdout), "-o --help\n");
+    assert_eq!(run(&["no-such-program"]).status.code(), Some(127));
+    for (option, part) in [("thread=1", "did you mean 'threads'"), ("record=here", "plugin")] {
+        let wrong = run(&["-o", option, "echo", "ran"]);
+        assert_eq!((wrong.status.code(), text(&wrong.stdout)), (Some(2), String::new()));
+        assert_mentions(&text(&wrong.stderr), &[part]);
+    }
+}
+
+#[test]
+fn on_this_machine_the_kernel_has_the_mask() {
+    let own = job_affinity::sys::current_cpus().unwrap();
+    let masks = [0, 1].map(|rank| {
+        let mut command = affinity_check();
+        command.args(["exec", "--local-size=2", &format!("--local-rank={rank}")]).arg(probe());
+        Run::of(&mut command, "").only_task().mask()
+    });
+    assert_eq!(
+        masks.iter().flat_map(|mask| mask.iter()).collect::<job_affinity::ids::IdSet<_>>(),
+        own
+    );
+    let cores = job_affinity::node::live::load(None).unwrap().cores_of(&own);
+    assert_eq!(masks[0].intersects(&masks[1]), cores.len() == 1);
+}

@@ -1,0 +1,163 @@
+//! What `make install` and the packages lay out, and that it works from there.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::slurm::FOUR_ON_TIOGA;
+use crate::support::flux::RealFlux;
+use crate::support::instance::Setup;
+use crate::support::slurm::Cluster;
+use crate::support::{
+    assert_mentions, is_installed, library, model_file, repository, scratch, succeed,
+};
+
+/// Runs make on this build's files, so that nothing is compiled again.
+fn make(folder: &Path, words: &[&str]) {
+    let built = folder.join("built");
+    std::fs::create_dir_all(&built).unwrap();
+    succeed(
+        Command::new("strip")
+            .arg("-o")
+            .arg(built.join("affinity-check"))
+            .arg(env!("CARGO_BIN_EXE_affinity-check")),
+    );
+    succeed(Command::new("strip").arg("-o").arg(built.join("libjob_affinity.so")).arg(library()));
+    succeed(
+        Command::new("make")
+            .current_dir(repository())
+            .arg("SOURCES=")
+            .arg(format!("BUILT={}", built.display()))
+            .args(words),
+    );
+}
+
+fn files(folder: &Path) -> String {
+    succeed(Command::new("find").arg(folder).args(["!", "-type", "d", "-printf", "%P\n"]))
+}
+
+const INSTALLED: [&str; 9] = [
+    "bin/affinity-check",
+    "/libjob_affinity.so",
+    "include/job_affinity.h",
+    "pkgconfig/job-affinity.pc",
+    "share/job-affinity/job.lua",
+    "share/job-affinity/instance.lua",
+    "share/job-affinity/rc1.d/job-affinity.py",
+    "man1/affinity-check-exec.1",
+    "completions/affinity-check",
+];
+
+#[test]
+fn install_honours_destdir_and_uninstall_undoes_it() {
+    let folder = scratch();
+    let root = folder.path().join("a root");
+    let place = [&format!("DESTDIR={}", root.display()), "PREFIX=/opt/ja"];
+    make(folder.path(), &[&["install"], &place[..]].concat());
+    assert_mentions(&files(&root.join("opt/ja")), &INSTALLED);
+    let lua = std::fs::read_to_string(root.join("opt/ja/share/job-affinity/instance.lua")).unwrap();
+    assert_mentions(&lua, &["\"/opt/ja/lib/libjob_affinity.so\""]);
+    make(folder.path(), &[&["uninstall"], &place[..]].concat());
+    assert_eq!(files(&root), "");
+}
+
+#[test]
+fn an_installed_copy_serves_c_flux_and_slurm() {
+    let (folder, tioga) = (scratch(), model_file("tioga"));
+    let prefix = folder.path().join("home");
+    make(folder.path(), &["install", &format!("PREFIX={}", prefix.display())]);
+    let path = |name: &str| prefix.join(name).to_str().unwrap().to_owned();
+    let build = "cc share/doc/job-affinity/bind.c $(pkg-config --cflags --libs job-affinity) && ./a.out $0 - - 8 cpu-affinity=off 0";
+    let mut shell = Command::new("sh");
+    shell
+        .current_dir(&prefix)
+        .env_remove("LD_LIBRARY_PATH")
+        .env("PKG_CONFIG_PATH", path("lib/pkgconfig"));
+    assert_mentions(&succeed(shell.args(["-c", build]).arg(&tioga)), &["GPU 4"]);
+
+    let plugstack = format!("include {}\n", path("share/job-affinity/plugstack.conf"));
+    if let Some(slurm) = (Cluster { plugstack: Some(&plugstack), ..Cluster::default() }).start() {
+        assert_eq!(
+            slurm.placement("srun -n4 -c32 --gres=gpu:8 --affinity=per-task $PROBE"),
+            FOUR_ON_TIOGA
+        );
+    }
+    // An initrc that ends as Flux's own does, by reading a folder of Lua files.
+    let initrc = folder.path().join("initrc.lua");
+    std::fs::write(&initrc, format!("source({:?})", path("share/job-affinity/instance.lua")))
+        .unwrap();
+    for (broker, job, wanted) in [
+        (
+            "-Slog-stderr-level=3".to_owned(),
+            format!("-o userrc={}", path("share/job-affinity/job.lua")),
+            "0:0",
+        ),
+        (format!("-Sconf.shell_pluginpath={}", path("lib/job-affinity")), String::new(), "0:4"),
+        (format!("-Sconf.shell_initrc={}", initrc.display()), String::new(), "0:4"),
+    ] {
+        let Some(flux) = RealFlux::start_with(&Setup::on(&tioga).stock(), &[&broker]) else {
+            return;
+        };
+        let run = flux.script(&format!(
+            "flux alloc -n1 -g1 {job} flux run -g1 -o affinity.gpu-ids=uuid $PROBE"
+        ));
+        assert_eq!(run.placement(&tioga), wanted, "{broker}");
+        assert_mentions(&run.only_task().variables(), &["ROCR_VISIBLE_DEVICES=GPU-"]);
+    }
+}
+
+#[test]
+fn the_packages_hold_the_same_files_and_need_hwloc() {
+    for (kind, builder, query) in [
+        ("deb", "dpkg-shlibdeps", "dpkg-deb -c $0; dpkg-deb -f $0 Depends"),
+        ("rpm", "rpmbuild", "rpm -qlp $0; rpm -qRp $0"),
+    ] {
+        if is_installed(builder) {
+            let folder = scratch();
+            make(folder.path(), &[kind]);
+            let built =
+                folder.path().join("built").read_dir().unwrap().map(|entry| entry.unwrap().path());
+            let package: Vec<PathBuf> =
+                built.filter(|file| file.extension().is_some_and(|own| own == kind)).collect();
+            let listing = succeed(Command::new("sh").args(["-ec", query]).args(package));
+            assert_mentions(&listing, &[&INSTALLED[..], &["libhwloc"]].concat());
+        }
+    }
+}
+
+#[test]
+fn the_library_exports_only_its_entry_points_and_needs_only_hwloc() {
+    let mut wanted = Vec::from_iter(crate::c_api::functions().into_iter().map(|(name, _)| name));
+    wanted.push("flux_plugin_init".into());
+    if cfg!(slurm) {
+        wanted.extend(
+            ["plugin_name", "plugin_type", "plugin_version", "spank_plugin_version"]
+                .map(str::to_owned),
+        );
+        let hooks = [
+            "init",
+            "init_post_opt",
+            "local_user_init",
+            "user_init",
+            "task_init",
+            "task_post_fork",
+            "task_exit",
+        ];
+        wanted.extend(hooks.map(|hook| format!("slurm_spank_{hook}")));
+    }
+    wanted.sort();
+    let symbols = succeed(
+        Command::new("nm").env("LC_ALL", "C").args(["-D", "--defined-only", "-j"]).arg(library()),
+    );
+    assert_eq!(Vec::from_iter(symbols.lines()), wanted);
+    for line in succeed(Command::new("objdump").arg("-p").arg(library()))
+        .lines()
+        .filter(|line| line.contains("NEEDED"))
+    {
+        assert!(
+            ["libhwloc.", "libc.", "libm.", "libgcc_s.", "ld-linux"]
+                .iter()
+                .any(|name| line.contains(name)),
+            "{line}"
+        );
+    }
+}

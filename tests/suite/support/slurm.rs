@@ -1,0 +1,134 @@
+//! Runs job steps in a real Slurm, on a modelled Tioga node.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use super::host::pretend;
+use super::instance::Run;
+use super::runtimes::Env;
+use super::{is_installed, library, model_file, node, probe, repository, scratch, skip};
+
+/// What differs between clusters.
+#[derive(Default)]
+pub struct Cluster<'a> {
+    /// Slurm binds tasks itself, through task/affinity.
+    pub binds: bool,
+    pub site_file: &'a str,
+    pub cgroup_conf: Option<&'a str>,
+    /// In place of this build's plugin.
+    pub plugstack: Option<&'a str>,
+}
+
+pub struct RealSlurm {
+    /// Ends when its input is closed.
+    process: Child,
+    env: Env,
+    folder: tempfile::TempDir,
+}
+
+impl Cluster<'_> {
+    pub fn start(&self) -> Option<RealSlurm> {
+        if !cfg!(slurm) || job_affinity::sys::user_id() != 0 {
+            skip("Slurm's tests need root, and a build that found Slurm's headers");
+            return None;
+        }
+        if !is_installed("srun") {
+            return None;
+        }
+        let (folder, tioga) = (scratch(), model_file("tioga"));
+        let path = |name: &str| folder.path().join(name);
+        let write = |name: &str, text: &str| std::fs::write(path(name), text).unwrap();
+        let mut env = pretend(&node(&tioga), folder.path());
+        // Another user can read these copies, wherever the checkout is.
+        for (from, to) in [
+            (library(), "plugin.so"),
+            (tioga, "node.xml"),
+            (env["LD_PRELOAD"].clone().into(), "pretend.so"),
+        ] {
+            std::fs::copy(from, path(to)).unwrap();
+        }
+        env.extend(
+            [("LD_PRELOAD", "pretend.so"), ("HWLOC_XMLFILE", "node.xml")]
+                .map(|(name, file)| (name.to_owned(), path(file).to_str().unwrap().to_owned())),
+        );
+        env.insert("PATH".into(), std::env::var("PATH").unwrap());
+        (0..8).for_each(|gpu| {
+            std::os::unix::fs::symlink("/dev/null", path(&format!("gpu{gpu}"))).unwrap()
+        });
+        write(
+            "gres.conf",
+            &format!(
+                "Name=gpu File={}[0-7] Flags=amd_gpu_env,nvidia_gpu_env,opencl_env\n",
+                path("gpu").display()
+            ),
+        );
+        write("site.toml", self.site_file);
+        self.cgroup_conf.inspect(|text| write("cgroup.conf", text));
+        let own = format!(
+            "required {} config={}\n",
+            path("plugin.so").display(),
+            path("site.toml").display()
+        );
+        write("plugstack.conf", self.plugstack.unwrap_or(&own));
+        write(
+            "node.conf",
+            &format!(
+                "ProctrackType=proctrack/linuxproc\nTaskPlugin=task/{}\nSlurmdParameters=config_overrides\nGresTypes=gpu\n\
+             NodeName=here Sockets=1 CoresPerSocket=64 ThreadsPerCore=2 Gres=gpu:8\n",
+                if self.binds { "affinity" } else { "none" }
+            ),
+        );
+        let mut command = Command::new(repository().join("tests/tools/with-slurm"));
+        command.env_clear().envs(&env).arg(folder.path()).args([
+            "sh",
+            "-c",
+            "echo ready; exec cat",
+        ]);
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        assert_eq!(line, "ready\n", "the cluster starts");
+        env.insert("SLURM_CONF".into(), path("slurm.conf").to_str().unwrap().into());
+        Some(RealSlurm { process, env, folder })
+    }
+}
+
+impl RealSlurm {
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn topology(&self) -> PathBuf {
+        self.folder().join("node.xml")
+    }
+
+    /// Runs a shell script in which `$PROBE` reports a task and `$CHECK` is affinity-check.
+    pub fn script(&self, script: &str) -> Run {
+        let mut command = Command::new("nsenter");
+        command.env_clear().envs(&self.env).current_dir(self.folder());
+        command.env("PROBE", probe()).env("CHECK", env!("CARGO_BIN_EXE_affinity-check"));
+        command.args([
+            "--net",
+            "--target",
+            &self.process.id().to_string(),
+            "timeout",
+            "30",
+            "sh",
+            "-ec",
+            script,
+        ]);
+        Run::of(&mut command, "SLURM_PROCID")
+    }
+
+    pub fn placement(&self, script: &str) -> String {
+        self.script(script).placement(&self.topology())
+    }
+}
+
+impl Drop for RealSlurm {
+    fn drop(&mut self) {
+        drop(self.process.stdin.take());
+        let _ = self.process.wait();
+    }
+}
