@@ -7,8 +7,8 @@ use super::job::Job;
 use super::shell::Shell;
 use crate::error::join;
 use crate::ids::IdSet;
-use crate::node::cache;
 use crate::node::drivers::{Drivers, repair_nics};
+use crate::node::{cache, live};
 use crate::request::{Allocation, GpuTable, Mode, Numbering, Options};
 use crate::{Context, Node, Result};
 
@@ -90,8 +90,9 @@ pub fn whole_node(
 }
 
 pub fn read_node(xml: &str) -> Result<Node> {
-    match private_rundir() {
-        Some(rundir) => cache::of_xml(xml, &rundir),
+    // A guest of a system instance cannot write to its rundir.
+    match private_rundir().or_else(live::folder) {
+        Some(folder) => cache::of_xml(xml, &folder),
         None => Node::from_exported_xml(xml),
     }
 }

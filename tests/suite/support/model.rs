@@ -63,7 +63,7 @@ pub fn bitmap(bits: impl IntoIterator<Item = usize>) -> String {
 
 impl Model {
     pub fn named(name: &str) -> Self {
-        let path = super::repository().join(format!("topologies/{name}.toml"));
+        let path = format!("{}/topologies/{name}.toml", env!("CARGO_MANIFEST_DIR"));
         toml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
     }
 
