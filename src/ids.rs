@@ -109,7 +109,10 @@ impl<T: Id> IdSet<T> {
 
     /// Adds an id.
     pub fn insert(&mut self, id: T) {
-        self.insert_range(id, id);
+        match self.words.get_mut(id.position() / 64) {
+            Some(word) => *word |= 1 << (id.position() % 64),
+            None => self.insert_range(id, id),
+        }
     }
 
     fn insert_range(&mut self, first: T, last: T) {

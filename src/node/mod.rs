@@ -210,8 +210,12 @@ impl Node {
 
     /// Whether a device's locality says nothing: it covers all of several domains, or none.
     pub fn lacks_locality(&self, locality: &Locality) -> bool {
-        let populated = self.numa_of(self.core_ids().iter());
-        locality.numa.is_empty() || (populated.len() > 1 && populated.is_subset(&locality.numa))
+        // Both ends come first, so that a narrow locality is ruled out at once.
+        let mut domains =
+            self.cores.first().into_iter().chain(self.cores.iter().rev()).map(|core| core.numa);
+        let has_several = || self.cores.iter().any(|core| core.numa != self.cores[0].numa);
+        locality.numa.is_empty()
+            || domains.all(|numa| locality.numa.contains(numa)) && has_several()
     }
 
     /// How far a domain is from the nearest of `targets`: 0 if it is one of them, otherwise

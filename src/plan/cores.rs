@@ -5,7 +5,7 @@ use super::layout::Layout;
 use super::polish::{self, Demerits, Draft, Polisher};
 use super::teams::{Catalog, Fit, Judge, Team};
 use super::transport::{self, Bounds};
-use crate::ids::{CoreId, IdSet};
+use crate::ids::{CoreId, Id, IdSet};
 
 /// The hard rule on shares. With more tasks than cores, amounts count tasks instead of cores.
 pub struct EqualShares {
@@ -144,8 +144,21 @@ impl Judge for EqualShares {
             fit
         };
         let at_least = served(self.per_task.0, self.per_core.0);
-        served(self.per_task.1, self.per_core.1)
-            .combine(at_least, |most, least| most.min(least + self.spare))
+        let by_demand = served(self.per_task.1, self.per_core.1)
+            .combine(at_least, |most, least| most.min(least + self.spare));
+        // Nor can a domain give more than the teams beside it take.
+        let regions = &catalog.layout.regions;
+        let mut wanted = vec![0; regions.len()];
+        for team in teams {
+            let near = catalog.kinds[team.kind].reach.near.iter();
+            near.for_each(|region| wanted[region.position()] += team.tasks * self.per_task.1);
+        }
+        let given = regions
+            .iter()
+            .zip(wanted)
+            .map(|(region, wanted)| wanted.min(region.domain_cores * self.per_core.1));
+        let by_supply = given.sum();
+        Fit { near: by_demand.near.min(by_supply), close: by_demand.close.min(by_supply) }
     }
 
     fn fit(&self, catalog: &Catalog, teams: &[Team]) -> Fit {

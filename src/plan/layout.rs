@@ -1,6 +1,6 @@
 //! The allocation with interchangeable cores, and interchangeable GPUs, taken together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Node;
 use crate::ids::{CoreId, Cpu, Id, IdSet, NumaId, id_type};
@@ -15,6 +15,8 @@ id_type!(
 pub struct Region {
     pub numa: NumaId,
     pub cores: usize,
+    /// For the first region of a NUMA domain, the cores of all its regions; otherwise 0.
+    pub domain_cores: usize,
     /// Positions in [`Layout::cells`].
     pub cells: Vec<usize>,
 }
@@ -24,6 +26,8 @@ pub struct Cell {
     pub region: usize,
     pub numa: NumaId,
     pub l3: Option<u32>,
+    /// Whether an earlier cell has the same cache.
+    pub repeats_cache: bool,
     pub cores: Vec<CoreId>,
 }
 
@@ -70,6 +74,7 @@ impl<'a> Layout<'a> {
         }
         layout.sites.sort_by_key(|site| (site.locality.numa.first(), site.locality.cpus.first()));
         let (mut region_of, mut cell_of) = (BTreeMap::new(), BTreeMap::new());
+        let mut caches = BTreeSet::new();
         let mut key: (NumaId, Vec<usize>) = Default::default();
         for id in cores.iter() {
             let core = node.core(id);
@@ -81,7 +86,12 @@ impl<'a> Layout<'a> {
             );
             let region = region_of.get(&key).copied().unwrap_or_else(|| {
                 let region = layout.regions.len();
-                layout.regions.push(Region { numa: core.numa, cores: 0, cells: Vec::new() });
+                layout.regions.push(Region {
+                    numa: core.numa,
+                    cores: 0,
+                    domain_cores: 0,
+                    cells: Vec::new(),
+                });
                 key.1
                     .iter()
                     .for_each(|&site| layout.sites[site].close.insert(RegionId(region as u32)));
@@ -90,11 +100,17 @@ impl<'a> Layout<'a> {
             });
             let cell = *cell_of.entry((region, core.l3)).or_insert(layout.cells.len());
             if cell == layout.cells.len() {
-                layout.cells.push(Cell { region, numa: core.numa, l3: core.l3, cores: Vec::new() });
+                let (numa, l3, repeats_cache) = (core.numa, core.l3, !caches.insert(core.l3));
+                layout.cells.push(Cell { region, numa, l3, repeats_cache, cores: Vec::new() });
                 layout.regions[region].cells.push(cell);
             }
             layout.cells[cell].cores.push(id);
             layout.regions[region].cores += 1;
+        }
+        let mut leaders = BTreeMap::new();
+        for region in 0..layout.regions.len() {
+            let Region { numa, cores, .. } = layout.regions[region];
+            layout.regions[*leaders.entry(numa).or_insert(region)].domain_cores += cores;
         }
         layout
     }

@@ -31,7 +31,7 @@ impl Polisher<'_> {
             let (is_near, is_close, distance) = self.reaches[team].of(cell.region);
             let earlier = || holding[..position].iter().rev().map(|&(other, _)| &self.cells[other]);
             let new_domain = earlier().all(|other| other.numa != cell.numa);
-            let new_cache = earlier().all(|other| other.l3 != cell.l3);
+            let new_cache = !cell.repeats_cache || earlier().all(|other| other.l3 != cell.l3);
             let own = [
                 amount * usize::from(!is_near),
                 amount * usize::from(!is_close),

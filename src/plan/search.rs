@@ -115,7 +115,7 @@ impl<J: Judge> Search<'_, '_, J> {
     }
 
     fn bound(&mut self, teams: &[Team]) -> Fit {
-        self.work += teams.len() * self.judge.effort();
+        self.work += teams.len() * self.judge.effort() + self.catalog.layout.regions.len();
         self.judge.bound(self.catalog, teams).combine(self.ceiling, usize::min)
     }
 

@@ -1,5 +1,6 @@
 //! Teams: tasks whose GPUs are at the same sites, and which can therefore swap cores freely.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use super::layout::{Layout, Reach, RegionId};
@@ -65,6 +66,8 @@ pub struct Catalog<'a> {
     pub kinds: Vec<Kind>,
     by_sites: BTreeMap<Vec<usize>, usize>,
     rivalries: BTreeMap<IdSet<RegionId>, usize>,
+    /// From each site to every site, worked out when first needed.
+    separations: Vec<OnceCell<Vec<usize>>>,
 }
 
 impl<'a> Catalog<'a> {
@@ -72,6 +75,7 @@ impl<'a> Catalog<'a> {
         Self {
             node,
             gpus,
+            separations: vec![OnceCell::new(); layout.sites.len()],
             layout,
             kinds: Vec::new(),
             by_sites: BTreeMap::new(),
@@ -108,7 +112,10 @@ impl<'a> Catalog<'a> {
     /// How far apart the GPUs of two sites are.
     pub fn separation(&self, a: usize, b: usize) -> usize {
         let first = |site: usize| self.gpus[self.layout.sites[site].gpus[0]];
-        separation(self.node, first(a), first(b))
+        let row = || {
+            (0..self.separations.len()).map(|b| separation(self.node, first(a), first(b))).collect()
+        };
+        self.separations[a].get_or_init(row)[b]
     }
 
     /// One team of each kind, in the order of their sites.
