@@ -31,7 +31,7 @@ fn placement(run: &Run) -> String {
 }
 
 /// Keeps Open MPI on this host's loopback.
-const OPEN_MPI: &str = "mpirun.openmpi --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo --mca plm isolated";
+pub const OPEN_MPI: &str = "mpirun.openmpi --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo --mca plm isolated";
 
 #[test]
 fn under_open_mpi() {

@@ -321,9 +321,13 @@ fn each_host_call_may_fail() {
     let outer = TestHost::start(&Setup::on(&model_file("tioga")).stock());
     let nesting = crate::support::instance::Nesting { loads_plugin: true, ..Default::default() };
     let inner = outer.subinstance(&Job::new("1-4", "6-7", 1, ""), &nesting, false);
-    for (host, expected) in [(on_tioga(), "0:0 1:1"), (inner, "1:6 2:7")] {
-        let mut scenario = host
-            .scenario(&Job::new("0-1", "6-7", 2, "cpu-affinity=per-task gpu-affinity=per-task"), 0);
+    let folder = scratch();
+    let keys = format!("affinity.nic affinity.omp affinity.record={}", folder.path().display());
+    for (host, keys, expected) in
+        [(on_tioga(), "", "0:0 1:1"), (inner.clone(), "", "1:6 2:7"), (inner, &keys, "1:6 2:7")]
+    {
+        let options = format!("cpu-affinity=per-task gpu-affinity=per-task {keys}");
+        let mut scenario = host.scenario(&Job::new("0-1", "6-7", 2, &options), 0);
         let output = text(&host.command(&scenario, 0, &[]).output().unwrap().stdout);
         let calls: usize = output.rsplit("CALLS ").next().unwrap().trim().parse().unwrap();
         assert!(calls > 20);

@@ -1,0 +1,133 @@
+//! The commands, options and links that the README and the manual show.
+
+use std::path::PathBuf;
+
+use job_affinity::request::Options;
+
+use crate::support::flux::RealFlux;
+use crate::support::instance::Setup;
+use crate::support::model::Model;
+use crate::support::slurm::Cluster;
+use crate::support::{is_installed, model_file, repository, scratch};
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let docs = repository().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let files = docs.chain(["README.md", "CHANGELOG.md"].map(|name| repository().join(name)));
+    let files = files.filter(|file| file.extension().unwrap() == "md");
+    files.map(|file| (file.clone(), std::fs::read_to_string(file).unwrap())).collect()
+}
+
+/// The indented lines, and the jobs in tables, that start with one of these words.
+fn commands(starts: &[&str]) -> Vec<String> {
+    let mut found = Vec::new();
+    for (_, page) in pages() {
+        let cells =
+            page.split("| `").filter_map(|cell| cell.split_once("` |")).map(|(code, _)| code);
+        let jobs = cells.filter(|code| code.ends_with(" ./app"));
+        let lines = page.lines().filter(|line| line.starts_with("    ")).map(str::trim);
+        found.extend(
+            lines
+                .chain(jobs)
+                .filter(|line| starts.iter().any(|start| line.starts_with(start)))
+                .map(str::to_owned),
+        );
+    }
+    assert!(!found.is_empty(), "{starts:?}");
+    found
+}
+
+/// A script that makes the files which the examples name, and runs each.
+fn script(commands: &[String]) -> String {
+    let (check, tioga) = (PathBuf::from(env!("CARGO_BIN_EXE_affinity-check")), model_file("tioga"));
+    format!(
+        "PATH={}:$PATH; ln -s /bin/true app; mkdir FOLDER; cp {tioga:?} node.xml; cp node.xml FOLDER; set -x\n{}",
+        check.parent().unwrap().display(),
+        commands.join("\n").replace("/etc/flux/system/", "")
+    )
+}
+
+#[test]
+fn the_commands_for_flux_run() {
+    let folder = scratch();
+    let nodes = [0, 1].map(|serial| {
+        let file = folder.path().join(format!("{serial}.xml"));
+        std::fs::write(&file, Model { serial, ..Model::named("tioga") }.xml()).unwrap();
+        file
+    });
+    let Some(flux) = RealFlux::start(&Setup { nodes: nodes.into(), ..Setup::default() }) else {
+        return;
+    };
+    let run = flux.script(&script(&commands(&["flux run", "affinity-check", "nodes=", "[ -z"])));
+    assert!(!run.has_failed, "{}", run.log);
+}
+
+#[test]
+fn the_commands_for_other_launchers_run() {
+    let mut lines = Vec::from_iter(
+        commands(&["affinity-check"])
+            .into_iter()
+            .filter(|line| line.contains("tioga") || line.contains(" node.xml")),
+    );
+    if is_installed("mpirun.openmpi") {
+        lines.extend(
+            commands(&["mpirun"]).iter().map(|line| line.replace("mpirun", crate::exec::OPEN_MPI)),
+        );
+    }
+    let run = crate::exec::on_tioga(&format!("cd; {}", script(&lines)), "");
+    assert!(!run.has_failed, "{}", run.log);
+    let Some(slurm) = Cluster::default().start() else { return };
+    let run = slurm.script(&script(&commands(&["srun"])));
+    assert!(!run.has_failed, "{}", run.log);
+}
+
+#[test]
+fn every_translation_and_the_example_site_file_are_valid() {
+    let read = |name: &str| std::fs::read_to_string(repository().join(name)).unwrap();
+    let recipes = read("docs/recipes.md");
+    let rows = recipes
+        .split_once("## From mpibind")
+        .unwrap()
+        .1
+        .lines()
+        .filter(|line| line.starts_with("| `"));
+    let lists = Vec::from_iter(
+        rows.map(|row| row.rsplit(" | ").next().unwrap().split('`').nth(1).unwrap()),
+    );
+    assert!(lists.len() > 20);
+    lists.iter().for_each(|list| Options::default().apply(list).expect(list));
+    let example = read("docs/options.md")
+        .split("```toml")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap()
+        .to_owned();
+    assert_eq!(
+        Options::of_site(Some(crate::support::site_file(&example).path())).unwrap().gpu_slots,
+        1
+    );
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    for (file, page) in pages() {
+        for link in page.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+            let (path, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if path.is_empty() { file.clone() } else { file.with_file_name(path) };
+            let text =
+                std::fs::read_to_string(target).unwrap_or_else(|_| panic!("{file:?}: {link}"));
+            let slug = |line: &str| {
+                line.trim_start_matches(['#', ' '])
+                    .to_lowercase()
+                    .replace('`', "")
+                    .replace(' ', "-")
+            };
+            assert!(
+                anchor.is_empty()
+                    || text.lines().any(|line| line.starts_with('#') && slug(line) == anchor),
+                "{file:?}: {link}"
+            );
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The plugin over many loads, and over many jobs at once.
+
+use serde_json::json;
+
+use crate::support::flux::RealFlux;
+use crate::support::host::TestHost;
+use crate::support::instance::{Job, Setup};
+use crate::support::{is_installed, model_file, rounds, scratch, site_file, text, topology};
+
+#[test]
+fn loading_planning_and_unloading_leaks_nothing() {
+    if !is_installed("valgrind") {
+        return;
+    }
+    let (site, folder, cycles) =
+        (site_file("gpu-slots = 1\nreserve = 'first-per-l3'"), scratch(), rounds(40).end);
+    let host = TestHost::start(&Setup::on(&model_file("tioga")).conf("config", site.path()));
+    let options = format!(
+        "gpu-affinity=verbose,per-task affinity.omp affinity.nic affinity.record={}",
+        folder.path().display()
+    );
+    let mut scenario = host.scenario(&Job::new("0-23", "0-2", 2, &options).loading_plugin(), 0);
+    (scenario["cycles"], scenario["command"]) = (json!(cycles), json!(["/bin/true"]));
+    let output = host.command(&scenario, 0, &crate::c_api::valgrind()).output().unwrap();
+    assert!(output.status.success(), "{}", text(&output.stderr));
+    assert_eq!(text(&output.stdout).matches("task 1: gpus").count() as u64, cycles);
+}
+
+#[test]
+fn no_gpu_is_given_twice_among_many_jobs_and_subinstances() {
+    let Some(flux) = RealFlux::start(&Setup::on(&topology("tioga"))) else { return };
+    // Making a folder fails if another running task has the same GPU.
+    let script = r#"
+        cat >task <<'EOF'
+test -n "$ROCR_VISIBLE_DEVICES" && gpus=$(echo $ROCR_VISIBLE_DEVICES | tr , ' ') || exit 1
+mkdir $gpus && sleep 0.1 && rmdir $gpus && echo $gpus >>held
+EOF
+        jobs="flux submit --quiet -o gpu-affinity=per-task"
+        for gpus in 2 3; do flux batch --quiet -n1 -c5 -g$gpus --wrap "$jobs --cc=1-10 --wait -g1 sh task"; done
+        for shape in "-g1" "-g2 -c7" "-n3 -g1"; do $jobs --cc=1-30 $shape sh task; done
+        flux queue drain
+        echo $(flux jobs -n -f completed | wc -l) $(wc -l <held) $(tr ' ' '\n' <held | sort -u | wc -l)"#;
+    assert_eq!(flux.script(script).log, "92 170 8\n");
+}
