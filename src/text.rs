@@ -40,7 +40,8 @@ pub fn write_whole(path: &Path, text: &str) -> std::io::Result<()> {
 
 /// Parses TOML, with an error of one line that names the line at fault.
 pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
-    toml::from_str(text).map_err(|error| {
+    // Text pasted from a web page has no-break spaces. Two spaces keep every offset.
+    toml::from_str(&text.replace('\u{a0}', "  ")).map_err(|error| {
         let line = line_at(text, error.span().map_or(0, |span| span.start));
         crate::Error::new(format_args!("line {line}: {}", error.message().replace('\n', "; ")))
     })

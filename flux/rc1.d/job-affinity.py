@@ -4,6 +4,7 @@ The plugin names this file's folder in FLUX_MODPROBE_PATH_APPEND, so every broke
 instance runs setup() before it accepts jobs.
 """
 
+import contextlib
 import json
 import os
 import shutil
@@ -21,7 +22,9 @@ def setup(context: Any) -> None:
     conf, broker = told["conf"], context.handle
     # The broker is about to count its cores from its mask, which a key may have reshaped.
     if told["cpus"] and told["job"] == broker.attr_get("jobid-path"):
-        os.sched_setaffinity(int(broker.attr_get("broker.pid")), told["cpus"])
+        for thread in Path("/proc", broker.attr_get("broker.pid"), "task").iterdir():
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread.name), told["cpus"])
     # Brokers of a test instance share one rundir.
     folder = Path(broker.attr_get("rundir"), f"job-affinity-{broker.get_rank()}")
     library = Path(conf["library"]).resolve()

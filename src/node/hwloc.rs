@@ -47,10 +47,11 @@ pub enum Depth {
 
 pub fn discover(depth: Depth) -> Result<Node> {
     // The GL back end contacts an X server, and the x86 one moves the thread over every CPU.
+    // The PCI one leaks, and only adds names to what Linux lists.
     let unwanted: &[&str] = match depth {
         Depth::AsFlux => &["gl"],
-        Depth::Buses => &["gl", "x86", "cuda", "nvml", "opencl", "rsmi", "levelzero"],
-        Depth::LevelZero => &["gl", "x86", "cuda", "nvml", "opencl", "rsmi"],
+        Depth::Buses => &["gl", "x86", "pci", "cuda", "nvml", "opencl", "rsmi", "levelzero"],
+        Depth::LevelZero => &["gl", "x86", "pci", "cuda", "nvml", "opencl", "rsmi"],
     };
     // hwloc refuses to leave out a component that it was built without.
     let exists = |name: &&&str| Topology::builder().without_component(name).is_ok();

@@ -21,9 +21,10 @@ fn build(source: &str, name: &str) -> PathBuf {
         .arg(&draft)
         .arg("-L")
         .arg(&folder);
+    // The older kind of path outranks LD_LIBRARY_PATH, where Cargo may name a stale library.
     succeed(
         compiler
-            .arg(format!("-Wl,-rpath,{}", folder.display()))
+            .arg(format!("-Wl,--disable-new-dtags,-rpath,{}", folder.display()))
             .args(["-ljob_affinity", "-pthread"]),
     );
     std::fs::rename(draft, &program).unwrap();

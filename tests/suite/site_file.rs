@@ -51,7 +51,7 @@ fn every_spelling_of_a_site_file_reads_the_same() {
     let clean = read("threads = 1\nomp = 'on'\nreserve = '0,8'\ngpu-env = 'rocr,hip'");
     for text in [
         "\u{feff}threads = \"first\"\r\nomp = true # yes\r\n\r\nreserve = [0, 8]\r\ngpu-env = ['rocr', 'hip']\r\n",
-        "affinity.threads = '1'\naffinity.omp = 1\nreserve = ' 0, 8'\n'affinity.gpu-env' = 'rocr, hip'",
+        "affinity.threads\u{a0}= '1'\naffinity.omp = 1\nreserve = ' 0, 8'\n'affinity.gpu-env' = 'rocr, hip'",
         "[affinity]\nthreads = 1\nomp = 'on'\nreserve = '[0,8]'\ngpu-env = 'hip,rocr'",
     ] {
         assert_eq!(read(text), clean, "{text}");

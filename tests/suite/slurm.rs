@@ -30,6 +30,21 @@ fn srun_sbatch_and_salloc_take_the_option() {
 }
 
 #[test]
+fn a_steps_own_keys_outrank_those_of_its_job() {
+    let Some(slurm) = Cluster::default().start() else { return };
+    let (job, step) = (
+        format!("{WHOLE} --affinity=order=gpu,threads=first"),
+        "srun -c32 --affinity=threads=last $PROBE",
+    );
+    for script in [
+        format!("salloc -Q {job} {step}"),
+        format!("sbatch -QW {job} -o out --wrap '{step}'; cat out"),
+    ] {
+        assert_eq!(slurm.script(&script).masks()[0], "112-127", "{script}");
+    }
+}
+
+#[test]
 fn a_step_keeps_to_its_own_cores_and_gpus() {
     let Some(slurm) = Cluster::default().start() else { return };
     let steps = "srun --exact -n1 -c16 --gres=gpu:4 sh -c 'touch started; until [ -e done ]; do sleep 0.1; done' &

@@ -5,7 +5,9 @@ use serde_json::json;
 use crate::support::flux::RealFlux;
 use crate::support::host::TestHost;
 use crate::support::instance::{Job, Setup};
-use crate::support::{is_installed, model_file, rounds, scratch, site_file, text, topology};
+use crate::support::{
+    is_installed, library, model_file, rounds, scratch, site_file, succeed, text, topology,
+};
 
 #[test]
 fn loading_planning_and_unloading_leaks_nothing() {
@@ -21,6 +23,10 @@ fn loading_planning_and_unloading_leaks_nothing() {
     );
     let mut scenario = host.scenario(&Job::new("0-23", "0-2", 2, &options).loading_plugin(), 0);
     (scenario["cycles"], scenario["command"]) = (json!(cycles), json!(["/bin/true"]));
+    // valgrind would read the symbols again at every load.
+    let bare = host.folder().join("bare.so");
+    succeed(std::process::Command::new("strip").arg("-o").arg(&bare).arg(library()));
+    (0..2).for_each(|load| scenario["load"][load]["path"] = json!(bare));
     let output = host.command(&scenario, 0, &crate::c_api::valgrind()).output().unwrap();
     assert!(output.status.success(), "{}", text(&output.stderr));
     assert_eq!(text(&output.stdout).matches("task 1: gpus").count() as u64, cycles);

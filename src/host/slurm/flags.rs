@@ -1,10 +1,12 @@
-//! Carries srun's binding flags to slurmstepd, which SPANK does not tell of them before the fork.
+//! Carries to slurmstepd what SPANK does not: srun's binding flags, and the job's own options.
 
 use std::ffi::OsStr;
 
 use super::spank::Spank;
 use crate::{Result, sys};
 
+/// A list of options for every step.
+pub const INHERITED_OPTIONS: &str = "SLURM_AFFINITY";
 /// `--export=NONE` keeps the names that start like this one.
 const VARIABLE: &str = "SLURM_AFFINITY_FLAGS";
 /// Each with the length of its shortest abbreviation, and the variable that srun reads instead.
@@ -15,6 +17,12 @@ const FLAGS: [(&str, usize, &str); 5] = [
     ("--gpus-per-task", 12, "SLURM_GPUS_PER_TASK"),
     ("--ntasks-per-gpu", 14, "SLURM_NTASKS_PER_GPU"),
 ];
+
+/// In sbatch or salloc, before they start a thread or copy their environment into the job's.
+pub fn send_to_steps(list: &str) {
+    // SAFETY: no other thread is running yet.
+    unsafe { sys::put_variable(INHERITED_OPTIONS, Some(OsStr::new(list))) };
+}
 
 /// In srun, whose own environment is the only way into the job's.
 pub fn send(spank: &Spank) -> Result<()> {

@@ -3,6 +3,7 @@
 //! | Hook | Process | Does |
 //! |---|---|---|
 //! | `init`, and the option's callback | all | registers `--affinity`, and refuses a wrong one in srun |
+//! | `init_post_opt` | sbatch, salloc | passes the option on to the job's steps |
 //! | `local_user_init` | srun | passes on the flags with which Slurm itself binds |
 //! | `init_post_opt` | slurmstepd, as root | reads the site file and the node |
 //! | `user_init` | slurmstepd, as the user | plans, before Slurm narrows each task's GPUs |
@@ -24,7 +25,7 @@ use std::ffi::{c_char, c_int, c_uint};
 use std::sync::{Mutex, PoisonError};
 
 use self::settings::Settings;
-use self::spank::{Number, Spank, say, spank_option, spank_t};
+use self::spank::{Number, Program, Spank, say, spank_option, spank_t};
 use self::step::Step;
 use super::guard::guarded;
 use super::symbols::borrowed;
@@ -43,7 +44,7 @@ static plugin_version: c_uint = match c_uint::from_str_radix(env!("SLURM_VERSION
     Err(_) => panic!("Slurm's header has no version"),
 };
 
-/// The value of `--affinity`.
+/// The value of `--affinity`. Slurm passes on only the last one.
 static OPTION: Mutex<Option<String>> = Mutex::new(None);
 static STATE: Mutex<Result<State>> = Mutex::new(Ok(State::Idle));
 
@@ -65,10 +66,6 @@ unsafe extern "C" fn on_option(_: c_int, value: *const c_char, is_remote: c_int)
         Ok(())
     });
     outcome.map_err(|error| say(true, error)).map_or(-1, |()| 0)
-}
-
-fn given_option() -> Option<String> {
-    OPTION.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
 /// Moves the state on, or keeps the error for the tasks.
@@ -110,10 +107,14 @@ hooks! {
     }
 
     fn slurm_spank_init_post_opt(spank, words, state) {
-        if !spank.is_remote() {
+        let given = OPTION.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        if let Some(list) = given.as_ref().filter(|_| spank.is_in(Program::S_CTX_ALLOCATOR)) {
+            flags::send_to_steps(list);
+        }
+        if !spank.is_in(Program::S_CTX_REMOTE) {
             return Ok(state);
         }
-        Ok(Settings::read(spank, words, given_option())?.map_or(State::Idle, |read| State::Read(read.into())))
+        Ok(Settings::read(spank, words, given)?.map_or(State::Idle, |read| State::Read(read.into())))
     }
 
     fn slurm_spank_local_user_init(spank, _, state) {

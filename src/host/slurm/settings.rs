@@ -3,15 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::flags::Flags;
+use super::flags::{Flags, INHERITED_OPTIONS};
 use super::spank::{Number, Spank};
 use crate::error::quote;
 use crate::node::live;
 use crate::request::{Options, Origin};
 use crate::{Context, Node, Result, bail, record};
 
-/// Options for every step. Slurm itself keeps those of sbatch from the steps in its script.
-const INHERITED_OPTIONS: &str = "SLURM_AFFINITY";
 /// The ids of batch scripts, salloc's shell and the container for other processes start here.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 
@@ -35,9 +33,7 @@ impl Settings {
         let (began, began_at) = (Instant::now(), record::now());
         let flags = Flags::receive(spank)?;
         if spank.number(Number::S_JOB_STEPID)? >= FIRST_SPECIAL_STEP {
-            return given
-                .map_or(Ok(()), |list| spank.set_variable(INHERITED_OPTIONS, Some(&list)))
-                .map(|()| None);
+            return Ok(None);
         }
         let (mut config, mut topology, mut sysroot) = (None, None, None);
         for word in words {

@@ -24,9 +24,10 @@ pub struct spank_option {
 type spank_option_t = spank_option;
 type spank_err_t = c_int;
 type spank_item_t = c_uint;
+type spank_context_t = c_uint;
 
 host_functions!(Api {
-    spank_remote: unsafe extern "C" fn(spank_t) -> c_int,
+    spank_context: unsafe extern "C" fn() -> spank_context_t,
     spank_option_register: unsafe extern "C" fn(spank_t, *mut spank_option_t) -> spank_err_t,
     spank_get_item: unsafe extern "C" fn(spank_t, spank_item_t, ...) -> spank_err_t,
     spank_setenv: unsafe extern "C" fn(spank_t, *const c_char, *const c_char, c_int) -> spank_err_t,
@@ -51,6 +52,13 @@ pub enum Number {
     S_TASK_EXIT_STATUS = 13,
     S_TASK_PID = 14,
     S_STEP_CPUS_PER_TASK = 24,
+}
+
+pub enum Program {
+    /// slurmstepd.
+    S_CTX_REMOTE = 2,
+    /// sbatch or salloc.
+    S_CTX_ALLOCATOR = 3,
 }
 
 enum Other {
@@ -99,10 +107,9 @@ impl Spank {
         Ok(())
     }
 
-    /// Whether this is slurmstepd.
-    pub fn is_remote(&self) -> bool {
-        // SAFETY: the handle is valid.
-        unsafe { (self.api.spank_remote)(self.raw) == 1 }
+    pub fn is_in(&self, program: Program) -> bool {
+        // SAFETY: the call has no arguments.
+        unsafe { (self.api.spank_context)() == program as spank_context_t }
     }
 
     /// Slurm copies the option. It refuses one in slurmd and in prologs, which need none.
