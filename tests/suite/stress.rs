@@ -1,5 +1,7 @@
 //! The plugin over many loads, and over many jobs at once.
 
+use std::process::Command;
+
 use serde_json::json;
 
 use crate::support::flux::RealFlux;
@@ -9,13 +11,9 @@ use crate::support::{
     is_installed, library, model_file, rounds, scratch, site_file, succeed, text, topology,
 };
 
-#[test]
-fn loading_planning_and_unloading_leaks_nothing() {
-    if !is_installed("valgrind") {
-        return;
-    }
-    let (site, folder, cycles) =
-        (site_file("gpu-slots = 1\nreserve = 'first-per-l3'"), scratch(), rounds(40).end);
+/// Loads the plugin twice, runs a job with most keys and unloads it, that often, behind a `checker`.
+fn cycle(cycles: u64, checker: impl FnOnce(&TestHost) -> Vec<String>) {
+    let (site, folder) = (site_file("gpu-slots = 1\nreserve = 'first-per-l3'"), scratch());
     let host = TestHost::start(&Setup::on(&model_file("tioga")).conf("config", site.path()));
     let options = format!(
         "gpu-affinity=verbose,per-task affinity.omp affinity.nic affinity.record={}",
@@ -25,11 +23,30 @@ fn loading_planning_and_unloading_leaks_nothing() {
     (scenario["cycles"], scenario["command"]) = (json!(cycles), json!(["/bin/true"]));
     // valgrind would read the symbols again at every load.
     let bare = host.folder().join("bare.so");
-    succeed(std::process::Command::new("strip").arg("-o").arg(&bare).arg(library()));
+    succeed(Command::new("strip").arg("-o").arg(&bare).arg(library()));
     (0..2).for_each(|load| scenario["load"][load]["path"] = json!(bare));
-    let output = host.command(&scenario, 0, &crate::c_api::valgrind()).output().unwrap();
+    let checker = checker(&host);
+    let output = host
+        .command(&scenario, 0, &Vec::from_iter(checker.iter().map(String::as_str)))
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{}", text(&output.stderr));
     assert_eq!(text(&output.stdout).matches("task 1: gpus").count() as u64, cycles);
+}
+
+#[test]
+fn loading_planning_and_unloading_is_clean_under_valgrind() {
+    if is_installed("valgrind") {
+        cycle(20, |_| crate::c_api::valgrind().map(str::to_owned).into());
+    }
+}
+
+#[test]
+fn thousands_of_cycles_leak_nothing() {
+    let sanitizer = succeed(Command::new("cc").arg("-print-file-name=liblsan.so"));
+    cycle(rounds(2000).end, |host| {
+        vec![format!("LD_PRELOAD={}:{}", sanitizer.trim(), host.pretend["LD_PRELOAD"])]
+    });
 }
 
 #[test]
