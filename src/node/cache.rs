@@ -5,8 +5,9 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Node;
@@ -22,28 +23,43 @@ pub fn is_private(folder: &Path) -> bool {
     })
 }
 
-/// Like [`Node::from_exported_xml`], with a file for each XML in a private `folder`.
-pub fn of_xml(xml: &str, folder: &Path) -> Result<Node> {
-    let key = xxh3_128(xml.as_bytes());
-    through(folder, &format!("{key:032x}"), key, || Node::from_exported_xml(xml))
+/// A place in the cache, which one process can name to another.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    folder: PathBuf,
+    name: String,
+    key: u128,
 }
 
-/// What `make` made the last time, if that was under the same `key`.
-pub fn through(
-    folder: &Path,
-    name: &str,
-    key: u128,
-    make: impl FnOnce() -> Result<Node>,
-) -> Result<Node> {
-    let file = folder.join(format!("job-affinity-node-{MODEL}-{name}.json"));
-    let stored = fs::read_to_string(&file).ok().and_then(|json| serde_json::from_str(&json).ok());
-    if let Some((_, node)) = stored.filter(|(stored, _): &(u128, Node)| *stored == key) {
-        return Ok(node);
+impl Entry {
+    /// The place of what is made from `source`, in a private `folder`. A later source of the same
+    /// `name` replaces it; with no name, each has a file of its own.
+    pub fn new(folder: PathBuf, name: Option<&str>, source: &[u8]) -> Self {
+        let key = xxh3_128(source);
+        Self { folder, name: name.map_or_else(|| format!("{key:032x}"), str::to_owned), key }
     }
-    let node = make()?;
-    if let Ok(json) = serde_json::to_string(&(key, &node)) {
-        // A full disk only costs the next job its head start.
-        let _ = text::write_whole(&file, &json);
+
+    fn file(&self) -> PathBuf {
+        self.folder.join(format!("job-affinity-node-{MODEL}-{}.json", self.name))
     }
-    Ok(node)
+
+    /// The node, if it is there.
+    pub fn read(&self) -> Option<Node> {
+        let json = is_private(&self.folder).then(|| fs::read_to_string(self.file()))?.ok()?;
+        let (key, node): (u128, Node) = serde_json::from_str(&json).ok()?;
+        (key == self.key).then_some(node)
+    }
+
+    /// The node, which is made and stored if it is not there.
+    pub fn read_or(&self, make: impl FnOnce() -> Result<Node>) -> Result<Node> {
+        if let Some(node) = self.read() {
+            return Ok(node);
+        }
+        let node = make()?;
+        if let Ok(json) = serde_json::to_string(&(self.key, &node)) {
+            // A full disk only costs the next job its head start.
+            let _ = text::write_whole(&self.file(), &json);
+        }
+        Ok(node)
+    }
 }

@@ -4,8 +4,6 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use xxhash_rust::xxh3::xxh3_128;
-
 use super::{Node, Vendor, cache, hwloc};
 use crate::environment::ZE_MASK;
 use crate::{Context, Result, sys, text};
@@ -51,7 +49,7 @@ fn hardware_state() -> Option<Vec<u8>> {
 
 fn cached(name: &str, source: Option<&[u8]>, make: impl FnOnce() -> Result<Node>) -> Result<Node> {
     match source.zip(folder()) {
-        Some((source, folder)) => cache::through(&folder, name, xxh3_128(source), make),
+        Some((source, folder)) => cache::Entry::new(folder, Some(name), source).read_or(make),
         None => make(),
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::command_line::report;
 use crate::support::flux::RealFlux;
 use crate::support::host::TestHost;
-use crate::support::instance::{Instance, Job, Setup};
+use crate::support::instance::{Instance, Job, Nesting, Setup};
 use crate::support::model::Model;
 use crate::support::{
     affinity_check, assert_mentions, model_file, scratch, site_file, text, topology,
@@ -177,4 +177,19 @@ fn the_keys_of_a_batch_job_apply_to_the_jobs_inside_it() {
     assert_mentions(&run.log, &["threads=first (enclosing job)"]);
     let run = flux.script(&format!("{batch} flux run -c16 -o affinity.threads=last $PROBE"));
     assert_eq!(run.masks(), ["65-71,73-79"]);
+}
+
+#[test]
+fn a_subinstance_asks_for_the_whole_node_only_if_no_enclosing_plugin_has_cached_it() {
+    let nesting = Nesting { loads_plugin: true, ..Nesting::default() };
+    let tioga = Setup::on(&model_file("tioga"));
+    for (setup, asks) in [(tioga.clone(), false), (tioga.stock(), true)] {
+        let middle =
+            TestHost::start(&setup).subinstance(&Job::new("4-11", "", 1, ""), &nesting, false);
+        let inner = middle.subinstance(&Job::new("0-7", "", 1, ""), &nesting, false);
+        let run =
+            inner.run(&Job::new("0-7", "", 1, "affinity.reserve=first-per-l3 affinity.threads=1"));
+        assert_eq!(run.masks(), ["4-7,9-11"]);
+        assert_eq!(run.requests.contains(&"resource.topo-get".to_owned()), asks);
+    }
 }

@@ -7,26 +7,28 @@ use super::job::Job;
 use super::shell::Shell;
 use crate::error::join;
 use crate::ids::IdSet;
+use crate::node::cache::Entry;
 use crate::node::drivers::{Drivers, repair_nics};
-use crate::node::{cache, live};
+use crate::node::live;
 use crate::request::{Allocation, GpuTable, Mode, Numbering, Options};
 use crate::{Context, Node, Result};
 
+/// The node, its place in the cache, and what the job holds of it.
 pub fn allocate(
     shell: &Shell,
     conf: &Conf,
     job: &Job,
     instance: &Instance,
     options: &Options,
-) -> Result<(Node, Allocation)> {
+) -> Result<(Node, Option<Entry>, Allocation)> {
     let binds_cpus = *options.cpu_mode() != Mode::Off;
     let binds_gpus = *options.gpu_mode() != Mode::Off;
     // A job that is left alone still needs its GPUs found, for a subinstance that it may start.
     if options.is_off() && job.resources.gpus.is_empty() && options.record.is_none() {
         return Ok(Default::default());
     }
-    let node = shell.hwloc_xml().and_then(|xml| read_node(&xml));
-    let mut node = match node.context("the node's cached topology") {
+    let node = shell.hwloc_xml().and_then(|xml| read_cached(&xml));
+    let (mut node, entry) = match node.context("the node's cached topology") {
         Err(_) if !binds_cpus && !binds_gpus => return Ok(Default::default()),
         node => node?,
     };
@@ -59,7 +61,7 @@ pub fn allocate(
             join(unknown, "; ")
         ));
     }
-    Ok((node, allocation))
+    Ok((node, entry, allocation))
 }
 
 /// The uncut node as the drivers correct it, if the options need more of it than `node` has.
@@ -73,9 +75,10 @@ pub fn whole_node(
     if !options.needs_whole_node() || options.is_off() {
         return Ok(None);
     }
-    let (mut whole, is_repaired) = match instance.has_whole_topology() {
-        true => (node.clone(), !job.resources.gpus.is_empty()),
-        false => {
+    let (mut whole, is_repaired) = match instance.outermost_entry().and_then(Entry::read) {
+        _ if !instance.is_flux_job => (node.clone(), !job.resources.gpus.is_empty()),
+        Some(cached) => (cached, false),
+        None => {
             let xml = instance.broker.outermost_xml();
             (xml.and_then(|xml| read_node(&xml)).context("the outermost topology")?, false)
         }
@@ -90,11 +93,16 @@ pub fn whole_node(
 }
 
 pub fn read_node(xml: &str) -> Result<Node> {
+    read_cached(xml).map(|(node, _)| node)
+}
+
+fn read_cached(xml: &str) -> Result<(Node, Option<Entry>)> {
     // A guest of a system instance cannot write to its rundir.
-    match private_rundir().or_else(live::folder) {
-        Some(folder) => cache::of_xml(xml, &folder),
-        None => Node::from_exported_xml(xml),
-    }
+    let entry = private_rundir()
+        .or_else(live::folder)
+        .map(|folder| Entry::new(folder, None, xml.as_bytes()));
+    let parse = || Node::from_exported_xml(xml);
+    Ok((entry.as_ref().map_or_else(parse, |entry| entry.read_or(parse))?, entry))
 }
 
 /// An allocation that has the job's GPUs and no cores yet.

@@ -5,6 +5,7 @@ use super::enclosure::Instance;
 use super::handoff::{self, Handoff};
 use super::shell::Shell;
 use crate::environment::{self, DEVICE_LISTS, Variables, tuning};
+use crate::node::cache::Entry;
 use crate::plan::TaskPlan;
 use crate::request::numbering::Grant;
 use crate::request::{Allocation, Mode};
@@ -39,7 +40,8 @@ impl<'a> Editor<'a> {
         conf: &Conf,
         instance: &Instance,
         submitter: Option<&Handoff>,
-        (node, request): (&'a Node, &'a Request),
+        (node, entry): (&'a Node, Option<Entry>),
+        request: &'a Request,
     ) -> Result<Self> {
         let is_dropped = |name: &&str| {
             submitter.is_some_and(|submitter| submitter.wrote.contains_key(*name))
@@ -71,10 +73,11 @@ impl<'a> Editor<'a> {
             grant: Grant::default(),
             wrote: Variables::new(),
             options: request.options.for_subinstance(),
-            is_whole_node: instance.has_whole_topology()
-                && request.tasks == 1
-                && request.allocation.cores == node.core_ids()
-                && !matches!(request.options.cpu_mode(), Mode::Map(_)),
+            outermost: if instance.is_flux_job {
+                instance.outermost_entry().cloned()
+            } else {
+                entry
+            },
             cpus: None,
             conf: handoff::pass_on_plugin(shell, conf, submitter)?,
         };

@@ -5,6 +5,7 @@ use super::broker::Broker;
 use super::handoff::{self, Handoff};
 use crate::environment::{self, Variables, visible};
 use crate::ids::IdSet;
+use crate::node::cache::Entry;
 use crate::node::drivers::Drivers;
 use crate::request::numbering::{Grant, IdOrigin};
 use crate::request::{GpuTable, HeldGpu, Numbering};
@@ -15,7 +16,7 @@ const SLURM_JOB: &str = "SLURM_JOB_ID";
 /// One Flux instance, as seen from this node.
 pub struct Instance {
     pub broker: Broker,
-    is_flux_job: bool,
+    pub is_flux_job: bool,
     /// The variables that the broker was started with.
     variables: Variables,
     /// What the plugin in the enclosing job told this broker.
@@ -54,9 +55,9 @@ impl Instance {
         Ok(Self { broker, is_flux_job: job.is_some(), variables, handoff })
     }
 
-    /// Whether the instance's topology is known to be that of the outermost one.
-    pub fn has_whole_topology(&self) -> bool {
-        !self.is_flux_job || self.handoff.as_ref().is_some_and(|handoff| handoff.is_whole_node)
+    /// For a subinstance: where the enclosing job said that the outermost topology is cached.
+    pub fn outermost_entry(&self) -> Option<&Entry> {
+        self.handoff.as_ref().filter(|_| self.is_flux_job)?.outermost.as_ref()
     }
 
     /// Which device each GPU id of this instance names. `node` is the instance's own topology.

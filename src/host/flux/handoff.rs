@@ -12,6 +12,7 @@ use super::job::starts_instance;
 use super::shell::Shell;
 use crate::environment::Variables;
 use crate::ids::Cpu;
+use crate::node::cache::Entry;
 use crate::request::numbering::Grant;
 use crate::request::{Options, Origin};
 use crate::{Context, Error, Result, text};
@@ -35,8 +36,8 @@ pub struct Handoff {
     pub wrote: Variables,
     /// The keys that the jobs of that instance inherit.
     pub options: BTreeMap<String, String>,
-    /// Whether that instance's topology is the whole node.
-    pub is_whole_node: bool,
+    /// Where this node's uncut topology is cached, which saves asking the outermost broker.
+    pub outermost: Option<Entry>,
     /// The mask that the broker must take, if a key has changed the task's.
     pub cpus: Option<Vec<Cpu>>,
     /// How that instance loads the plugin.

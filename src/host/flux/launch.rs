@@ -30,7 +30,7 @@ impl Launch {
         let instance = Instance::of_shell(shell.broker()?)?;
         let job = Job::read(shell, &instance.broker)?;
         let options = options::read(shell, conf, &instance)?;
-        let (node, allocation) = allocate(shell, conf, &job, &instance, &options)?;
+        let (node, entry, allocation) = allocate(shell, conf, &job, &instance, &options)?;
         let submitter = Handoff::of_submitter(shell);
         let mut request = Request {
             allocation,
@@ -43,7 +43,8 @@ impl Launch {
         let plan = launch::decide(&node, &mut request, ranks.clone(), |line| log(shell, &line))?;
         bind_shell(shell, &request, &plan)?;
 
-        let editor = Editor::new(shell, conf, &instance, submitter.as_ref(), (&node, &request))?;
+        let editor =
+            Editor::new(shell, conf, &instance, submitter.as_ref(), (&node, entry), &request)?;
         let first = &plan.tasks[0];
         let is_uniform =
             plan.tasks.iter().all(|task| task.gpus == first.gpus && task.env == first.env);
