@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use crate::error::join;
 use crate::ids::{Cpu, IdSet};
 use crate::plan::{Nearness, TaskPlan, far_gpus};
-use crate::request::Mode;
+use crate::request::{Mem, Mode};
 use crate::sys::{self, CpuMask, MemoryPolicy};
 use crate::{Context, Node, Plan, Request, Result, bail, plan};
 
@@ -38,7 +38,10 @@ pub fn decide(
     ranks: impl Iterator<Item = u32> + Clone,
     mut say: impl FnMut(Line),
 ) -> Result<Plan> {
-    let placement = plan(node, request)?;
+    let mut placement = plan(node, request)?;
+    if request.options.mem == Mem::Prefer {
+        drop_hopeless_preferences(&mut placement);
+    }
     placement.warnings.iter().cloned().map(Line::Warning).for_each(&mut say);
     explain(node, request, &placement, ranks, say);
     match request.options.for_dry_run() {
@@ -47,6 +50,23 @@ pub fn decide(
             plan(node, request)
         }
         None => Ok(placement),
+    }
+}
+
+/// The kernel refuses to prefer memory that a cgroup withholds, which should not fail a job.
+fn drop_hopeless_preferences(plan: &mut Plan) {
+    let Some(allowed) = sys::allowed_memory() else { return };
+    let mut withheld = IdSet::default();
+    for task in &mut plan.tasks {
+        if let Some((_, domains)) =
+            task.memory.take_if(|(_, domains)| !domains.intersects(&allowed))
+        {
+            withheld.add(&domains);
+        }
+    }
+    if !withheld.is_empty() {
+        plan.warnings
+            .push(format!("mem=prefer: the kernel withholds the memory of NUMA {withheld}"));
     }
 }
 

@@ -108,6 +108,12 @@ pub fn cpus_of_process(pid: u32) -> io::Result<IdSet<Cpu>> {
     Ok(from_words(&words))
 }
 
+/// The NUMA domains that this process's cgroup lets it take memory from.
+pub fn allowed_memory() -> Option<IdSet<NumaId>> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    status.lines().find_map(|line| line.strip_prefix("Mems_allowed_list:"))?.parse().ok()
+}
+
 /// The calling process's memory policy as the kernel spells it, such as `bind:0-1`.
 pub fn current_memory_policy() -> Option<String> {
     let maps = io::BufReader::new(std::fs::File::open("/proc/self/numa_maps").ok()?);

@@ -140,6 +140,8 @@ fn the_kernel_has_the_memory_policy_before_the_task_starts() {
         if !std::path::Path::new("/sys/devices/system/node/node3").exists() {
             let run = instance.run(&Job::new("63", "", 1, "affinity.mem=bind"));
             run.assert_refused(&["the memory of NUMA 3"]);
+            let run = instance.run(&Job::new("63", "", 1, "affinity.mem=prefer"));
+            assert_eq!((run.only_task().memory.as_str(), run.warnings()), ("default", 1));
         }
     });
 }
