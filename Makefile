@@ -37,6 +37,7 @@ install: all
 	install -Dm644 flux/rc1.d/job-affinity.py "$(DESTDIR)$(DATADIR)/rc1.d/job-affinity.py"
 	sed 's|^local library = .*|local library = "$(LIBDIR)/libjob_affinity.so"|' flux/job.lua | \
 		install -m644 /dev/stdin "$(DESTDIR)$(DATADIR)/job.lua"
+	echo '{ "library": "$(LIBDIR)/libjob_affinity.so" }' | install -m644 /dev/stdin "$(DESTDIR)$(DATADIR)/job-affinity.json"
 	$(FILL) packaging/instance.lua | install -m644 /dev/stdin "$(DESTDIR)$(DATADIR)/instance.lua"
 	$(FILL) packaging/plugstack.conf | install -m644 /dev/stdin "$(DESTDIR)$(DATADIR)/plugstack.conf"
 	install -Dm644 -t $(call to,share/doc/job-affinity) docs/* CHANGELOG.md examples/bind.c

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use crate::job::{self, Allocation, visible};
+use crate::job::{self, Allocation, Slots, visible};
 use crate::launcher::flux::EnclosingJob;
 use crate::launcher::{Caller, Seat, Stated};
 use crate::machine::{self, DriverFiles, Source, Topology};
 use crate::node::live;
 use crate::options::Options;
-use crate::plan::{self, Message, Slots, TaskPlan};
+use crate::plan::{self, Message, TaskPlan};
 use crate::{ErrorKind, Id, IdSet, Result, apply, bail, labelled, variables};
 
 /// A node's cores, NUMA domains, GPUs and NICs, and the defaults of its site file.

@@ -37,6 +37,7 @@ mod node;
 mod options;
 mod plan;
 mod record;
+mod schedule;
 mod sys;
 mod text;
 mod variables;

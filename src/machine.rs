@@ -116,6 +116,13 @@ impl Machine {
         Ok(Self { node, uncut, site: source.site, drivers, entry })
     }
 
+    /// Takes the whole node for its own, as slots may be on cores that an instance lacks.
+    pub fn widen(&mut self) {
+        if let Some(uncut) = self.uncut.take() {
+            self.node = uncut;
+        }
+    }
+
     /// The whole node, also where the job's own topology lacks cores or threads of it.
     pub fn whole(&self) -> &Node {
         self.uncut.as_ref().unwrap_or(&self.node)

@@ -47,6 +47,8 @@ pub const OTHER_NIC_CHOICE: [&str; 2] = ["MPICH_OFI_NIC_POLICY", "MPICH_OFI_NIC_
 
 /// With the value `debug`, every front end says why a job gets its placement.
 pub const LOG: &str = "JOB_AFFINITY_LOG";
+/// The `schedule` key of a Flux instance that no Flux job starts.
+pub const SCHEDULE_VARIABLE: &str = "JOB_AFFINITY_SCHEDULE";
 
 /// No value of [`LOG`] silences an error, a warning or `verbose`.
 pub fn log_level(value: Option<&str>) -> LevelFilter {

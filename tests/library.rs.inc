@@ -34,6 +34,9 @@ mod plan;
 #[path = "../src/record.rs"]
 mod record;
 #[allow(dead_code, unused_imports)]
+#[path = "../src/schedule/mod.rs"]
+mod schedule;
+#[allow(dead_code, unused_imports)]
 #[path = "../src/sys/mod.rs"]
 mod sys;
 #[allow(dead_code, unused_imports)]

@@ -8,10 +8,11 @@ use std::process::Command;
 use super::flags::JobOptions;
 use super::output::Status;
 use super::source::{Here, Source};
+use crate::job::Slots;
 use crate::launcher::flux::{Broker, EnclosingJob};
 use crate::launcher::{Caller, Family, Seat, Stated, Told};
 use crate::options::Origin;
-use crate::plan::{Slots, place};
+use crate::plan::place;
 use crate::variables::Variables;
 use crate::{Result, apply, bail, sys};
 

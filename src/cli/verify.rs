@@ -8,12 +8,12 @@ use super::check::{Finding, Kind, Severity};
 use super::output::{Format, Status, counted, listed, print};
 use super::source::{Here, Source};
 use super::table::{BAD, GOOD, Table, or_empty};
-use crate::job::{Allocation, Job, visible};
+use crate::job::{Allocation, Job, Slots, visible};
 use crate::launcher::{Seat, Told};
 use crate::machine::Machine;
 use crate::node::{Gpu, Node};
 use crate::options::Options;
-use crate::plan::{Nearness, Slots, Verdict, place};
+use crate::plan::{Nearness, Verdict, place};
 use crate::variables::{self, DEVICE_LISTS, NO_GPU, NO_ZE_DEVICE, Variables};
 use crate::{Context, CoreId, Cpu, GpuIndex, IdSet, NumaId, Rank, Result, join, printable, sys};
 
@@ -96,7 +96,7 @@ fn judge(machine: &Machine, slots: &IdSet<Cpu>, observations: Vec<Observation>) 
     let mut tasks = Vec::new();
     for (local_id, seen) in observations.into_iter().enumerate() {
         let Observation { cpus, memory, variables: env, gpus: own } = seen;
-        let cores = node.cores_of(&cpus.without(slots));
+        let cores = node.cores_of(&Slots::aside(slots, &cpus));
         let numa = node.numa_of(cores.iter());
         let locality = Nearness::of(node, &cores, &Vec::from_iter(&own));
         let gpus = own.iter().map(|gpu| gpu.index).collect();

@@ -5,5 +5,6 @@ mod capi;
 mod flux;
 mod guard;
 mod logging;
+mod scheduler;
 #[cfg(slurm)]
 mod slurm;

@@ -3,12 +3,14 @@
 mod allocation;
 mod numbering;
 mod prebound;
+mod reserve;
 pub mod tiles;
 pub mod visible;
 
 pub use self::allocation::{Allocation, Grant, HeldGpu, Surroundings};
 pub use self::numbering::{GpuTable, IdOrigin};
 pub use self::prebound::{Firmness, Fixed, Prebound, Shares};
+pub use self::reserve::{Slots, reserved_cpus};
 use crate::node::Node;
 use crate::options::Options;
 use crate::variables::Variables;

@@ -9,7 +9,7 @@ use super::flux::EnclosingJob;
 use super::known::Family;
 use super::seat::Seat;
 use super::slurm::Slurm;
-use crate::job::{Allocation, Firmness, Fixed, Job, Prebound, Shares, visible};
+use crate::job::{Allocation, Firmness, Fixed, Job, Prebound, Shares, Slots, visible};
 use crate::node::{Gpu, Node};
 use crate::options::Options;
 use crate::variables::{self, DEVICE_LISTS};
@@ -99,17 +99,17 @@ impl Caller<'_> {
 
     fn cpus(&self) -> Result<Found<IdSet<Cpu>, IdSet<Cpu>>> {
         let (node, raw) = (self.node, sys::current_cpus()?);
-        let mask = if raw.is_subset(&self.slots) { raw.clone() } else { raw.without(&self.slots) };
+        let mask = Slots::aside(&self.slots, &raw);
         if self.seat.is_under(Family::Slurm) {
             return Ok(self.cpus_of_step(&raw, mask));
         }
         // A launcher keeps the mask that it was started with, which is the job's.
         let starter = self.seat.launcher.map(|_| self.seat.starter().id);
         let outer = starter.and_then(|id| sys::cpus_of_process(id).ok());
-        let mut job = outer.map_or(mask.clone(), |outer| outer.without(&self.slots));
-        if let Some(flux) = self.flux {
-            let within = job.within(&flux.cpus);
-            job = if within.is_empty() { flux.cpus.clone() } else { within };
+        let mut job = outer.map_or(mask.clone(), |outer| Slots::aside(&self.slots, &outer));
+        if let Some(held) = self.flux.and_then(|flux| flux.cpus.as_ref()) {
+            let within = job.within(held);
+            job = if within.is_empty() { held.clone() } else { within };
         }
         debug!("this process has CPUs {mask}, and its job {job}");
         Ok(if self.slurm().is_some_and(|slurm| slurm.gave_less_than(node, &job)) {

@@ -100,6 +100,12 @@ pub static KEYS: &[Key] = &[
             Ok(())
         },
     },
+    Key {
+        name: "schedule",
+        values: "`auto`, `near`, `off`",
+        effect: "locality for the scheduler of a Flux instance that the job starts",
+        set: |options, value| value.parse().map(|value| options.schedule = value),
+    },
 ];
 
 /// What only the site file can set, as every job on a node must agree on it.

@@ -17,12 +17,13 @@ pub use self::binding::{Binding, GpuChoice, MapEntry, Mode};
 pub use self::keys::{KEYS, SITE_KEYS, help};
 pub use self::keyword::unknown;
 pub use self::values::{
-    Cores, GpuIds, GpuVariable, Mem, Numbering, Order, Reserve, Threads, Visible,
+    Cores, GpuIds, GpuVariable, Mem, Numbering, Order, Reserve, Schedule, Threads, Visible,
 };
 use crate::{Context, Cpu, IdSet, Result, bail, join};
 
 pub const CPU: &str = "cpu-affinity";
 pub const GPU: &str = "gpu-affinity";
+pub const SCHEDULE: &str = "schedule";
 
 /// What a job asks for. Each public field is the key of that name in [`KEYS`] or [`SITE_KEYS`].
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,6 +43,7 @@ pub struct Options {
     pub omp: bool,
     pub nic: bool,
     pub record: Option<PathBuf>,
+    pub schedule: Schedule,
     pub numbering: Numbering,
     pub gpu_slots: usize,
     /// Empty if any adapter may be named.

@@ -20,6 +20,8 @@ keywords! {
     Cores { All = "all", Near = "near" }
     /// `None` keeps the inherited policy.
     Mem { None = "none", Prefer = "prefer", Bind = "bind", Interleave = "interleave" }
+    /// Whether an instance's scheduler gets locality: `Auto` where nothing else changes for it.
+    Schedule { Auto = "auto", Near = "near", Off = "off" }
     /// How the ids of an instance's own R are read: as positions in hwloc's walk, which is how Flux
     /// assigns them, or as the vendor's indexes, which is how Flux's binder reads them.
     Numbering { Topology = "topology", Vendor = "vendor" }

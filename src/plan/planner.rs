@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{Changes, Nearness, Slots, maps, near, order, reserve, solver, variables};
-use crate::job::Job;
+use super::{Changes, Nearness, maps, near, order, solver, variables};
+use crate::job::{Job, Slots, reserved_cpus};
 use crate::machine::Machine;
 use crate::node::{Gpu, Node};
 use crate::options::{Cores, Mem, Mode, Origin, Threads};
@@ -137,7 +137,7 @@ impl Planner<'_> {
         if *reserve == Default::default() {
             return;
         }
-        let reserved = self.node.cores_of(&reserve::reserved_cpus(self.whole, reserve));
+        let reserved = self.node.cores_of(&reserved_cpus(self.whole, reserve));
         let (left, tasks) = (self.cores.without(&reserved), self.job.tasks);
         let (taken, count) = (self.cores.within(&reserved), left.len());
         if left.is_empty() {
@@ -239,7 +239,10 @@ impl Planner<'_> {
                 None => previous.1.clone(),
             };
             mask.add(&slots.of_gpus(&task.devices(self.job)));
-            if mask.is_empty() {
+            if mask.is_empty() && self.masks.is_none() {
+                // The instance itself was started on slots.
+                mask = node.cpus_of(task.cores.iter());
+            } else if mask.is_empty() {
                 let kept = format!("CPUs that gpu-slots keeps for GPUs ({})", slots.all);
                 bail!("local task {position} has only {kept}; give it others");
             }

@@ -302,7 +302,7 @@ fn no_two_jobs_hold_one_slot_and_each_gpus_task_holds_its_own() {
         let mut rng = Rng::with_seed(seed);
         let node = random_node(&mut rng, 4, 6);
         let options = Options::of_site(Some(site.path())).unwrap();
-        let Ok(slots) = crate::plan::Slots::of(&node, &options) else { continue };
+        let Ok(slots) = crate::job::Slots::of(&node, &options) else { continue };
         let owners =
             |count: usize, rng: &mut Rng| Vec::from_iter((0..count).map(|_| rng.usize(..3)));
         let (cores, gpus) = (owners(node.cores.len(), &mut rng), owners(node.gpus.len(), &mut rng));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::support::repository;
 
 /// Each uses only those before it.
-const LAYERS: [&str; 18] = [
+const LAYERS: [&str; 19] = [
     "limits",
     "error",
     "ids",
@@ -19,6 +19,7 @@ const LAYERS: [&str; 18] = [
     "job",
     "launcher",
     "plan",
+    "schedule",
     "apply",
     "record",
     "api",

@@ -3,7 +3,7 @@
 use super::nesting;
 use super::shell::Shell;
 use crate::Result;
-use crate::job::Job;
+use crate::job::{Allocation, Job};
 use crate::launcher::flux::Instance;
 use crate::launcher::flux::handoff::{Handoff, VARIABLE};
 use crate::node::Node;
@@ -59,7 +59,8 @@ impl Editor<'_> {
         let mut handoff = Handoff { grant, ..self.handoff.clone() };
         // A script that starts a broker cannot be told from an application beforehand.
         if self.job.tasks == 1 && !matches!(self.job.options.cpu_mode(), Mode::Map(_)) {
-            let whole = self.node.cpus_of(self.job.allocation.cores.iter());
+            let Allocation { cores, cpus, .. } = &self.job.allocation;
+            let whole = cpus.clone().unwrap_or_else(|| self.node.cpus_of(cores.iter()));
             let is_reshaped = task.cpus.as_ref().is_some_and(|cpus| *cpus != whole);
             handoff.cpus = is_reshaped.then(|| whole.iter().collect());
         }

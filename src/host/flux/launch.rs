@@ -8,7 +8,7 @@ use super::{nesting, options, recording};
 use crate::apply::{self, Bond};
 use crate::job::{Allocation, Job};
 use crate::launcher::flux::handoff::{Conf, Handoff, Scope, VARIABLE};
-use crate::launcher::flux::{Instance, Share};
+use crate::launcher::flux::{Instance, Share, slot_ids};
 use crate::machine::{DriverFiles, Machine, Source, Topology};
 use crate::node::Node;
 use crate::options::{Numbering::Vendor, Options};
@@ -34,12 +34,18 @@ impl Launch {
         let RankFacts { tasks, task_ranks, resources, open_gpus } =
             RankFacts::read(shell, &instance.broker)?;
         let defaults = instance.defaults(Options::of_site(conf.config.as_deref())?)?;
-        let (options, passed_on) = options::read(shell, defaults)?;
+        let slots = defaults.gpu_slots;
+        let (mut options, passed_on) = options::read(shell, defaults)?;
+        if slot_ids::are(&resources.cores, &Node::default()) {
+            // Even a broker needs them then, and so does a job that the site file has since overtaken.
+            options.gpu_slots =
+                slots.max(resources.cores.len().div_ceil(resources.gpus.len().max(1)));
+        }
         // Beside a load for one job, the node's other jobs may run under Flux's binder.
         let numbering = if conf.scope == Scope::Job { Vendor } else { options.numbering };
         let share = Share { resources, open_gpus, numbering };
         let (machine, allocation) = allocate(shell, conf, &instance, &share, &options)?;
-        contest.warn(&allocation);
+        contest.warn(shell, &allocation);
         let mut inherited = variables::inherited(|name| shell.variable(name));
         if !options.is_off() && instance.handoff.as_ref().is_some_and(|told| told.is_mpibinds) {
             mpibind::drop_brokers_tuning(&mut inherited);
@@ -67,7 +73,7 @@ impl Launch {
                 job: shell.variable("FLUX_JOB_ID_PATH").unwrap_or_default(),
                 host: sys::hostname(),
                 options: passed_on,
-                is_mpibinds: job.options.is_off() && mpibind::is_loaded(),
+                is_mpibinds: job.options.is_off() && mpibind::is_on(shell)?,
                 outermost: outermost.cloned(),
                 conf: nesting::pass_on_plugin(shell, conf, submitter.as_ref())?,
                 ..Handoff::default()
@@ -144,7 +150,9 @@ fn allocate(
     let sysroot = conf.sysroot.as_deref().unwrap_or("/".as_ref());
     let drivers = DriverFiles::for_job(Some(sysroot), options, has_gpus);
     match shell.hwloc_xml().and_then(|xml| instance.machine(&xml, drivers, options)) {
-        Ok(machine) => share.allocation(instance, &machine, options).map(|found| (machine, found)),
+        Ok(mut machine) => {
+            share.allocation(instance, &mut machine, options).map(|found| (machine, found))
+        }
         Err(_) if options.is_off() => nothing(),
         Err(error) => Err(error),
     }

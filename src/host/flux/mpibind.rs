@@ -11,9 +11,10 @@ use serde_json::Value;
 use super::shell::Shell;
 use crate::Result;
 use crate::job::Allocation;
-use crate::launcher::flux::Instance;
 use crate::launcher::flux::handoff::{self, Handoff};
-use crate::options::Options;
+use crate::launcher::flux::{Instance, slot_ids};
+use crate::node::Node;
+use crate::options::{Options, SCHEDULE};
 use crate::sys::symbols::has_library;
 use crate::variables::Variables;
 
@@ -26,6 +27,8 @@ pub struct Contest {
     pub replaces: bool,
     /// The job has left mpibind by itself, so the instance's other jobs may not have.
     is_exception: bool,
+    /// It was off already, which makes the job an exception too, unless that is the site's doing.
+    was_off: bool,
     /// Who won, if the job asked for both.
     verdict: Option<&'static str>,
 }
@@ -35,9 +38,11 @@ impl Contest {
     pub fn settle(shell: &Shell) -> Result<Self> {
         let own = shell.option(c"affinity")?;
         let theirs = shell.option(NAME)?;
-        let is_own = own.as_ref().is_some_and(asks_for_placement);
+        let is_own = own.as_ref().is_some_and(asks_for_placement) || is_on_slots(shell);
         let is_inherited = is_inherited(shell)?;
-        if theirs.as_ref().is_some_and(is_off) || !is_own && !is_inherited {
+        if theirs.as_ref().is_some_and(is_off) {
+            return Ok(Self { was_off: !is_inherited, ..Self::default() });
+        } else if !is_own && !is_inherited {
             return Ok(Self::default());
         }
         let replaces = shell.option(c"gpu-affinity")?.as_ref().is_some_and(is_off) && is_loaded();
@@ -53,13 +58,17 @@ impl Contest {
             shell.set_option(name, submitted.get(&*name.to_string_lossy()))?;
         }
         let verdict = "this job asks for mpibind and for affinity; affinity wins, so drop one";
-        Ok(Self { replaces, is_exception: !is_inherited, verdict: names_both.then_some(verdict) })
+        let verdict = names_both.then_some(verdict);
+        Ok(Self { replaces, is_exception: !is_inherited, was_off: false, verdict })
     }
 
     /// Once the shell has loaded all its plugins.
-    pub fn warn(&self, allocation: &Allocation) {
-        let shares_node =
-            self.is_exception && !allocation.gpus.is_empty() && allocation.surroundings.has_others;
+    pub fn warn(&self, shell: &Shell, allocation: &Allocation) {
+        let is_off_by_job =
+            || is_loaded() && submitted(shell).is_ok_and(|own| is_off(&own["mpibind"]));
+        let shares_node = !allocation.gpus.is_empty()
+            && allocation.surroundings.has_others
+            && (self.is_exception || self.was_off && is_off_by_job());
         if self.verdict.is_none() && !shares_node || !self.replaces && !is_loaded() {
             return;
         }
@@ -75,14 +84,23 @@ impl Contest {
     }
 }
 
-/// A record can be kept of any binder's job. A mistake counts, so that it is reported.
+/// `record` and `schedule` serve any binder's job. A mistake counts, so that it is reported.
 fn asks_for_placement(affinity: &Value) -> bool {
     let mut options = Options::default();
     options.set_json("affinity", affinity).is_err() || places(&options.for_subinstance())
 }
 
+/// mpibind would look for cores with such ids.
+fn is_on_slots(shell: &Shell) -> bool {
+    let cores = |info: Value| {
+        info["resources"]["cores"].as_str()?.trim_end_matches(['+', ',', '-']).parse().ok()
+    };
+    let cores = shell.rank_info().ok().and_then(cores);
+    cores.is_some_and(|cores| slot_ids::are(&cores, &Node::default()))
+}
+
 fn places(options: &BTreeMap<String, String>) -> bool {
-    options.keys().any(|name| name != "record")
+    options.keys().any(|name| name != "record" && name != SCHEDULE)
 }
 
 /// Whether the job that started this instance asked for us.
@@ -105,8 +123,13 @@ fn is_off(value: &Value) -> bool {
     value.as_str().is_some_and(|list| list.split(',').any(|word| word == "off"))
 }
 
+/// Whether it is loaded, and not turned off for this job.
+pub fn is_on(shell: &Shell) -> Result<bool> {
+    Ok(is_loaded() && !shell.option(NAME)?.as_ref().is_some_and(is_off))
+}
+
 /// The shell cannot list its plugins.
-pub fn is_loaded() -> bool {
+fn is_loaded() -> bool {
     has_library("/mpibind_flux")
 }
 

@@ -26,10 +26,17 @@ pub struct Broker {
 }
 
 /// What an instance's own R lists for this node.
-pub(super) struct Inventory {
+pub struct Inventory {
     pub resources: RankResources,
     /// Whether the instance wrote that R from its own topology.
     pub is_discovered: bool,
+}
+
+#[derive(Deserialize)]
+struct WholeInventory {
+    #[serde(rename = "R")]
+    resources: Resources,
+    method: String,
 }
 
 impl Broker {
@@ -63,7 +70,7 @@ impl Broker {
         Ok(Self { remote: (!is_here).then_some(rank), ..self.clone() })
     }
 
-    pub(super) fn attribute(&self, name: &CStr) -> Result<String> {
+    pub fn attribute(&self, name: &CStr) -> Result<String> {
         let value = self.connection.attribute(name);
         value.context(format_args!("broker attribute {}", name.to_string_lossy()))
     }
@@ -131,26 +138,35 @@ impl Broker {
         Ok(response.map(|response: Response| response.env))
     }
 
-    /// `None` for a guest.
+    /// `None` for a guest. Only rank 0 knows of an R that was replaced while the instance ran.
     pub(super) fn inventory(&self) -> Result<Option<Inventory>> {
-        #[derive(Deserialize)]
-        struct Response {
-            #[serde(rename = "R")]
-            resources: Resources,
-            method: String,
+        self.own_part(self.ask(c"resource.get", json!({}), 0)?)
+    }
+
+    /// The same as this broker learnt it when it started. `None` also if R was yet to be discovered.
+    pub fn own_inventory(&self) -> Result<Option<Inventory>> {
+        match self.request(c"resource.get", &json!({}), self.address()) {
+            Ok(text) => self.own_part(serde_json::from_str(&text).context("resource.get")?),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            // A broker that read R from its configuration cannot say so.
+            Err(_) => self.inventory(),
         }
-        // Only rank 0 always knows both.
-        let Some(Response { resources, method }) = self.ask(c"resource.get", json!({}), 0)? else {
-            return Ok(None);
-        };
+    }
+
+    fn own_part(&self, whole: Option<WholeInventory>) -> Result<Option<Inventory>> {
+        let Some(WholeInventory { resources, method }) = whole else { return Ok(None) };
         let resources = resources.of_rank(self.rank()?)?.clone();
         Ok(Some(Inventory { resources, is_discovered: method == "dynamic-discovery" }))
     }
 
-    /// What this instance gave a job on this node.
+    /// What this instance gave a job.
+    pub fn all_resources_of(&self, job: &str) -> Result<Resources> {
+        Resources::parse(&self.look_up(&flux::job_number(job)?.into(), "R")?)
+    }
+
+    /// Its part of that on this node.
     pub(super) fn resources_of(&self, job: &str) -> Result<RankResources> {
-        let resources = self.look_up(&flux::job_number(job)?.into(), "R")?;
-        Ok(Resources::parse(&resources)?.of_rank(self.rank()?)?.clone())
+        Ok(self.all_resources_of(job)?.of_rank(self.rank()?)?.clone())
     }
 
     pub fn jobspec(&self, job: &Value) -> Result<Value> {

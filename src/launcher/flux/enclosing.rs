@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::handoff::{self, Handoff};
-use super::{Broker, Instance, RankResources, Share};
+use super::{Broker, Instance, RankResources, Share, slot_ids};
 use crate::job::{GpuTable, visible};
 use crate::machine::{DriverFiles, Machine};
 use crate::node::Gpu;
@@ -19,8 +19,8 @@ pub struct EnclosingJob {
     /// What the plugin told this task, if it runs.
     told: Option<Handoff>,
     resources: RankResources,
-    /// All hardware threads of its cores, from [`Self::load`].
-    pub cpus: IdSet<Cpu>,
+    /// All hardware threads of its cores, from [`Self::load`]. A job on slots has no cores.
+    pub cpus: Option<IdSet<Cpu>>,
     /// Its GPUs or, if the plugin has divided them, this task's, from [`Self::load`].
     pub gpus: Vec<Gpu>,
 }
@@ -53,7 +53,7 @@ impl EnclosingJob {
             told: told.filter(|told| Some(&told.job) == path.as_ref()),
             resources: broker.resources_of(&job)?,
             instance: Instance::ask(broker, true)?,
-            cpus: IdSet::default(),
+            cpus: None,
             gpus: Vec::new(),
         }))
     }
@@ -72,14 +72,18 @@ impl EnclosingJob {
     pub fn load(&mut self, options: &Options, sysroot: &Path) -> Result<Machine> {
         let xml = self.instance.broker.hwloc_xml()?;
         let drivers = DriverFiles::for_job(Some(sysroot), options, true);
-        let machine = self.instance.machine(&xml, drivers, options)?;
-        machine.node.check_cores(&self.resources.cores)?;
-        self.cpus = machine.node.cpus_of(self.resources.cores.iter());
+        let mut machine = self.instance.machine(&xml, drivers, options)?;
         let grant = match &self.told {
             Some(told) => told.grant.clone(),
             None => self.share(&machine).grant(&self.instance, &machine)?,
         };
         self.gpus = grant.gpus.into_iter().map(|held| held.gpu).collect();
+        if slot_ids::are(&self.resources.cores, &machine.node) {
+            machine.widen();
+        } else {
+            machine.node.check_cores(&self.resources.cores)?;
+            self.cpus = Some(machine.node.cpus_of(self.resources.cores.iter()));
+        }
         Ok(machine)
     }
 
@@ -97,7 +101,8 @@ impl EnclosingJob {
     /// How many GPUs its tasks have together, if they have so many of its cores. In a job such as
     /// `-N2 -n7`, the shell leaves the spare slot's cores and GPUs unused.
     pub fn gpus_of_tasks(&self, cores: usize) -> usize {
-        self.resources.gpus.len() * cores / self.resources.cores.len().max(1)
+        let RankResources { cores: held, gpus } = &self.resources;
+        gpus.len() * cores.min(held.len()) / held.len().max(1)
     }
 
     /// Those of its GPUs, or the parts of them, that the variables name. A list that names none

@@ -129,7 +129,7 @@ impl Instance {
     }
 
     fn origin(&self) -> Result<IdOrigin> {
-        let inherited = self.broker.inventory()?.filter(|inventory| !inventory.is_discovered);
+        let inherited = self.broker.own_inventory()?.filter(|inventory| !inventory.is_discovered);
         Ok(inherited.map_or(IdOrigin::Discovered, |own| IdOrigin::Inherited(own.resources.gpus)))
     }
 

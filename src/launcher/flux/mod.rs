@@ -6,6 +6,7 @@ pub mod handoff;
 mod instance;
 mod resources;
 mod share;
+pub mod slot_ids;
 mod survey;
 
 pub use self::broker::{Broker, private_rundir};

@@ -1,7 +1,7 @@
 //! Finds on the node the cores and GPUs whose ids R gives a job.
 
-use super::{Instance, RankResources};
-use crate::job::{Allocation, GpuTable, Grant};
+use super::{Instance, RankResources, slot_ids};
+use crate::job::{Allocation, GpuTable, Grant, Slots};
 use crate::machine::Machine;
 use crate::options::{Mode, Numbering, Options};
 use crate::{GpuId, IdSet, Result, join};
@@ -20,7 +20,7 @@ impl Share {
     pub fn allocation(
         &self,
         instance: &Instance,
-        machine: &Machine,
+        machine: &mut Machine,
         options: &Options,
     ) -> Result<Allocation> {
         let binds_cpus = *options.cpu_mode() != Mode::Off;
@@ -30,6 +30,13 @@ impl Share {
             Err(_) if !binds_gpus => Grant::default(),
             grant => grant?,
         };
+        if slot_ids::are(&self.resources.cores, &machine.node) {
+            machine.widen();
+            let gpus = Vec::from_iter(grant.gpus.iter().map(|held| &held.gpu));
+            let cpus = Slots::of(&machine.node, options)?.of_gpus(&gpus);
+            let cores = machine.node.cores_of(&cpus);
+            return Ok(Allocation { cpus: Some(cpus), ..Allocation::new(cores, grant) });
+        }
         let (mut cores, mut unknown) = (self.resources.cores.clone(), Vec::new());
         if let Err(error) = machine.node.check_cores(&cores) {
             if binds_cpus && !instance.has_fake_resources(&machine.node)? {

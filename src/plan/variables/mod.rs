@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::level_zero::Share;
 use super::nics::{fabric_nics, nearest_nics};
 use super::{TaskPlan, order};
-use crate::job::{Job, tiles};
+use crate::job::{Job, Slots, tiles};
 use crate::machine::Machine;
 use crate::options::{Mode, Visible};
 use crate::variables::TUNED;
@@ -74,7 +74,7 @@ pub fn for_gpus(job: &Job, tasks: &mut [TaskPlan]) -> Result<()> {
 
 /// A slot is for the thread that drives the GPU, so it gets no OpenMP thread.
 pub fn for_openmp(job: &Job, slots: &IdSet<Cpu>, tasks: &mut [TaskPlan]) {
-    let working = |task: &TaskPlan| task.cpus.as_ref().map(|cpus| cpus.without(slots));
+    let working = |task: &TaskPlan| task.cpus.as_ref().map(|cpus| Slots::aside(slots, cpus));
     let mut sharers: BTreeMap<_, usize> = BTreeMap::new();
     for task in tasks.iter() {
         *sharers.entry(working(task)).or_default() += 1;

@@ -67,6 +67,11 @@ impl<'a> Slots<'a> {
         Ok(slots)
     }
 
+    /// A mask without some slots, unless it has nothing else.
+    pub fn aside(slots: &IdSet<Cpu>, mask: &IdSet<Cpu>) -> IdSet<Cpu> {
+        if mask.is_subset(slots) { mask.clone() } else { mask.without(slots) }
+    }
+
     /// Those of some GPUs.
     pub fn of_gpus(&self, gpus: &[&Gpu]) -> IdSet<Cpu> {
         let held = self.owners.iter().filter(|(own, _)| gpus.iter().any(|gpu| gpu.is_same(own)));

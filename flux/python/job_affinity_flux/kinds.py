@@ -1,0 +1,54 @@
+"""Each node's layout, as a log in the instance's KVS.
+
+The first node with some core and GPU ids stands for all that have those ids. Another node writes only
+if it differs, and before it comes online. Reading costs rank 0 nothing, as each broker caches the KVS.
+"""
+
+import json
+from typing import Any, Dict, FrozenSet, List, Optional, Tuple
+
+from flux import constants, kvs  # type: ignore
+
+KEY = "job-affinity.layouts"
+
+Ids = FrozenSet[int]
+Layout = Dict[str, Any]
+
+
+class Kinds:
+    def __init__(self, handle: Any) -> None:
+        """Raises FileNotFoundError if rank 0 has written nothing, and so wants nothing."""
+        self.handle = handle
+        self.layouts: List[Layout] = []
+        self.usual: Dict[Tuple[Ids, Ids], Layout] = {}
+        self.unusual: Dict[int, Optional[Layout]] = {}
+        self.failures: List[str] = []
+        for entry in json.loads("[" + kvs.get(handle, KEY).rstrip(",") + "]"):
+            if "failure" in entry:
+                self.unusual[entry["rank"]] = None
+                self.failures.append(f"rank {entry['rank']} is scheduled without locality: {entry['failure']}")
+                continue
+            if entry["layout"] not in self.layouts and "like" not in entry:
+                self.layouts.append(entry["layout"])
+            layout = self.layouts[entry["like"] if "like" in entry else self.layouts.index(entry["layout"])]
+            if self.usual.setdefault((frozenset(entry["cores"]), frozenset(entry["gpus"])), layout) is not layout:
+                self.unusual[entry["rank"]] = layout
+
+    def of(self, rank: int, cores: Ids, gpus: Ids) -> Optional[Layout]:
+        return self.unusual[rank] if rank in self.unusual else self.usual.get((cores, gpus))
+
+    def add(self, survey: Dict[str, Any]) -> None:
+        """Tells of this node, unless that is known."""
+        layout = survey["layout"]
+        if layout == self.usual.get((frozenset(survey["cores"]), frozenset(survey["gpus"]))):
+            return
+        if layout in self.layouts:
+            survey = {**survey, "layout": None, "like": self.layouts.index(layout)}
+        append(self.handle, survey)
+
+
+def append(handle: Any, entry: Dict[str, Any]) -> None:
+    text = (json.dumps({"rank": handle.get_rank(), **entry}, separators=(",", ":")) + ",").encode()
+    transaction = kvs.KVSTxn(handle)
+    kvs.RAW.flux_kvs_txn_put_raw(transaction.txn, constants.FLUX_KVS_APPEND, KEY, text, len(text))
+    kvs.commit(handle, _kvstxn=transaction)
