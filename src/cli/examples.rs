@@ -30,7 +30,8 @@ pub const VERIFY: &str = "Examples:
 
 pub const RESOURCES: &str = "Examples:
   affinity-check resources tioga --ranks 0-31
-  affinity-check resources --flux --scheduler jgf --level numa";
+  affinity-check resources tioga --scheduler jgf --level numa
+  affinity-check resources tioga --scheduler slurm";
 
 pub const REPORT: &str = "Examples:
   flux run -o affinity.record=records ./app; affinity-check report records

@@ -64,6 +64,8 @@ pub struct Fleet {
     pub resources: Option<Resources>,
     /// The hosts of ranks that are down.
     pub down: Vec<String>,
+    /// The ranks that the instance keeps from its scheduler.
+    pub excluded: IdSet<Rank>,
 }
 
 pub fn read_resources(path: &Path) -> Result<Resources> {
@@ -121,7 +123,7 @@ impl Fleet {
             return Ok(Self { files, resources: given, ..Self::default() });
         }
         let broker = Broker::connect()?;
-        let Survey { resources, online } = broker.survey()?;
+        let Survey { resources, online, exclude } = broker.survey()?;
         let all = resources.ranks();
         let wanted = all.within(only.unwrap_or(&all));
         if wanted.is_empty() {
@@ -130,7 +132,11 @@ impl Fleet {
         let down = wanted.without(&online).iter().map(|rank| broker.host(rank)).collect();
         let is_subinstance = broker.job_path()?.is_some();
         let (flux, resources) = (Some((broker, wanted.within(&online))), given.or(Some(resources)));
-        Ok(Self { files: Vec::new(), flux, is_subinstance, resources, down })
+        Ok(Self { files: Vec::new(), flux, is_subinstance, resources, down, excluded: exclude })
+    }
+
+    pub fn broker(&self) -> Option<&Broker> {
+        self.flux.as_ref().map(|(broker, _)| broker)
     }
 
     /// Passes each node through `digest`, in parallel, and each digest to `collect`, in order.

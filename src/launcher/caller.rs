@@ -123,7 +123,7 @@ impl Caller<'_> {
     }
 
     fn cpus_of_step(&self, raw: &IdSet<Cpu>, mask: IdSet<Cpu>) -> Found<IdSet<Cpu>, IdSet<Cpu>> {
-        let (node, seat, slurm) = (self.node, self.seat, Slurm(self.seat.variables));
+        let (node, seat, slurm) = (self.node, self.seat, Slurm::new(self.seat.variables));
         let threads = node.cpus_of(node.cores_of(raw).iter()).len();
         match slurm.masks(seat.rank, raw) {
             Some(mut masks) => {

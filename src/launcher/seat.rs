@@ -143,7 +143,7 @@ impl Launcher {
         let size = match self.family {
             _ if !variables.contains_key(self.size) => None,
             Family::Flux if number(variables, "FLUX_JOB_NNODES")? > 1 => flux_local_size(variables),
-            Family::Slurm => Slurm(variables).local_tasks(),
+            Family::Slurm => Slurm::new(variables).local_tasks(),
             _ => Some(number(variables, self.size)?),
         };
         let Some(size) = size else {

@@ -6,7 +6,8 @@ use super::{Changes, Nearness, maps, near, order, solver, variables};
 use crate::job::{Job, Slots, reserved_cpus};
 use crate::machine::Machine;
 use crate::node::{Gpu, Node};
-use crate::options::{Cores, Mem, Mode, Origin, Threads};
+use crate::options::{Cores, Mem, Mode, Origin, SCHEDULE, Threads};
+use crate::variables::SCHEDULE_VARIABLE;
 use crate::{CoreId, Cpu, IdSet, NumaId, Result, bail};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -71,6 +72,12 @@ pub fn plan(machine: &Machine, job: &Job) -> Result<Plan> {
 
     let mut plan = planner.plan;
     variables::for_gpus(job, &mut plan.tasks)?;
+    if *options.origin(SCHEDULE) == Origin::Job {
+        // For an instance that a task starts where no job shell can tell it.
+        for task in &mut plan.tasks {
+            task.env.set(SCHEDULE_VARIABLE, options.schedule.to_string());
+        }
+    }
     if options.omp {
         variables::for_openmp(job, &plan.slots, &mut plan.tasks);
     }

@@ -63,10 +63,11 @@ impl Claim {
     /// Free GPUs for each free core, scaled, if so many of each were taken.
     pub fn scarcity(&self, cores: usize, gpus: usize) -> usize {
         const SCALE: usize = 1 << 20;
-        let cores = self.free_cores.saturating_sub(cores);
-        (SCALE * self.free_gpus.saturating_sub(gpus))
-            .checked_div(cores)
-            .unwrap_or_else(|| if self.free_gpus > gpus { usize::MAX } else { 0 })
+        match (self.free_gpus.saturating_sub(gpus), self.free_cores.saturating_sub(cores)) {
+            (0, _) => 0,
+            (_, 0) => usize::MAX,
+            (gpus, cores) => SCALE * gpus / cores,
+        }
     }
 
     fn worth(&self) -> Worth {

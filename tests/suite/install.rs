@@ -144,6 +144,7 @@ fn the_library_exports_only_its_entry_points_and_needs_only_hwloc() {
         ];
         wanted.extend(hooks.map(|hook| format!("slurm_spank_{hook}")));
     }
+    wanted.push("job_affinity_flux_ask".into());
     wanted.sort();
     let symbols = succeed(
         Command::new("nm").env("LC_ALL", "C").args(["-D", "--defined-only", "-j"]).arg(library()),

@@ -20,7 +20,8 @@ fn pages() -> Vec<(PathBuf, String)> {
 /// The indented lines, and the jobs in tables, that start with one of these words.
 fn commands(starts: &[&str]) -> Vec<String> {
     let mut found = Vec::new();
-    for (_, page) in pages() {
+    // The tests of scheduling run that page, each part where it applies.
+    for (_, page) in pages().into_iter().filter(|(file, _)| !file.ends_with("scheduling.md")) {
         let cells =
             page.split("| `").filter_map(|cell| cell.split_once("` |")).map(|(code, _)| code);
         let jobs = cells.filter(|code| code.ends_with(" ./app"));

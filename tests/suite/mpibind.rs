@@ -1,8 +1,8 @@
 //! Beside a real mpibind, which the site loads for every job.
 
 use crate::support::flux::RealFlux;
-use crate::support::instance::{Run, Setup};
-use crate::support::{assert_mentions, skip, topology};
+use crate::support::instance::{Instance, Job, Run, Setup};
+use crate::support::{assert_mentions, site_file, skip, topology};
 
 fn seen(run: &Run) -> Vec<String> {
     assert!(!run.has_failed && !run.tasks.is_empty(), "{}", run.log);
@@ -31,6 +31,7 @@ fn case_46_a_job_gets_the_binder_that_it_names_whichever_loads_first() {
             ("", "", &under_mpibind, None),
             ("", "-o gpu-affinity=per-task", &under_mpibind, None),
             ("", "-o affinity.record=records", &under_mpibind, None),
+            ("", "-o affinity.schedule=near", &under_mpibind, None),
             ("", named, &under_ours, None),
             ("", "-o affinity.threads=last -o gpu-affinity=per-task", &under_ours, None),
             ("", &format!("{named} -o mpibind=off"), &under_ours, None),
@@ -49,12 +50,31 @@ fn case_46_a_job_gets_the_binder_that_it_names_whichever_loads_first() {
             inside.tasks[0].env["OMP_NUM_THREADS"], "16",
             "and not the broker's, from mpibind"
         );
-        let part = flux.script(&format!("flux run -g1 -o userrc=rc.lua {named} true"));
-        assert_mentions(&part.log, &["its jobs on this node may use this one's"]);
+        for flags in [named, "-o mpibind=off"] {
+            let part = flux.script(&format!("flux run -g1 -o userrc=rc.lua {flags} true"));
+            assert_mentions(&part.log, &["its jobs on this node may use this one's"]);
+        }
+        let unbound = "OMP_NUM_THREADS=3 flux alloc -N1 -x -o userrc=$PWD/rc.lua -o mpibind=off \
+                       -o cpu-affinity=off -o gpu-affinity=off";
+        assert_eq!(run(&order, unbound, named).tasks[0].env["OMP_NUM_THREADS"], "3");
     }
     assert_eq!(run(&[&ours], &batch, "-o mpibind=on").warnings(), 0, "mpibind is not loaded");
     assert_mentions(
         &flux.script("cat records/*").log,
         &[r#""cores":null,"cpus":null,"gpus":null"#],
     );
+}
+
+#[test]
+fn a_job_on_slots_is_kept_from_mpibind() {
+    let Ok(prefix) = std::env::var("MPIBIND_PREFIX") else {
+        return skip("mpibind", "MPIBIND_PREFIX does not name an installed mpibind");
+    };
+    let site = site_file("gpu-slots = 1");
+    let theirs =
+        site_file(&format!("plugin.load {{ file = \"{prefix}/lib/mpibind/mpibind_flux.so\" }}"));
+    let setup = Setup::on(&topology("tioga")).conf("config", site.path());
+    let Some(flux) = RealFlux::start(&setup) else { return };
+    let job = Job::new("10002", "2", 1, &format!("userrc={}", theirs.path().display()));
+    assert_eq!(flux.run(&job).masks(), ["87"]);
 }

@@ -193,3 +193,14 @@ fn a_subinstance_asks_for_the_whole_node_only_if_no_enclosing_plugin_has_cached_
         assert_eq!(run.requests.contains(&"resource.topo-get".to_owned()), asks);
     }
 }
+
+#[test]
+fn a_job_with_the_ids_of_slots_runs_on_them_also_outside_its_instances_cores() {
+    let (tioga, site) = (topology("tioga"), site_file("gpu-slots = 2"));
+    Setup::on(&tioga).conf("config", site.path()).each(|instance| {
+        let job = Job::per_task("10004,10014", "2,7", 2);
+        for instance in [instance, &*instance.nest(&Job::new("0-3", "2,7", 1, ""))] {
+            assert_eq!(instance.run(&job).masks(), ["86-87", "126-127"]);
+        }
+    });
+}

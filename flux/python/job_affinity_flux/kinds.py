@@ -7,7 +7,8 @@ if it differs, and before it comes online. Reading costs rank 0 nothing, as each
 import json
 from typing import Any, Dict, FrozenSet, List, Optional, Tuple
 
-from flux import constants, kvs  # type: ignore
+import flux.kvs as kvs  # type: ignore
+from flux.constants import FLUX_KVS_APPEND  # type: ignore
 
 KEY = "job-affinity.layouts"
 
@@ -50,5 +51,5 @@ class Kinds:
 def append(handle: Any, entry: Dict[str, Any]) -> None:
     text = (json.dumps({"rank": handle.get_rank(), **entry}, separators=(",", ":")) + ",").encode()
     transaction = kvs.KVSTxn(handle)
-    kvs.RAW.flux_kvs_txn_put_raw(transaction.txn, constants.FLUX_KVS_APPEND, KEY, text, len(text))
+    kvs.RAW.flux_kvs_txn_put_raw(transaction.txn, FLUX_KVS_APPEND, KEY, text, len(text))
     kvs.commit(handle, _kvstxn=transaction)

@@ -4,7 +4,7 @@ import itertools
 import syslog
 from typing import Any, Callable, Dict, FrozenSet, Iterable, Iterator, List, Optional, Set, Tuple
 
-import flux  # type: ignore
+from flux.core.handle import Flux  # type: ignore
 from flux.resource import InfeasibleRequest, InsufficientResources, ResourcePool  # type: ignore
 from flux.resource.Rv1Pool import Rv1Pool  # type: ignore
 from flux.resource.TreePool import TreePool  # type: ignore
@@ -38,7 +38,7 @@ class Near(Rv1Pool):  # type: ignore
     def mark_up(self, ids: str) -> None:
         super().mark_up(ids)
         try:
-            Near.handle = Near.handle or flux.Flux(URI_FILE.read_text())
+            Near.handle = Near.handle or Flux(URI_FILE.read_text())
             Near.kinds = Kinds(Near.handle)
             for failure in Near.kinds.failures[:1]:
                 self.complain(failure)
@@ -91,7 +91,8 @@ class Match:
             return select(some, self.request)
 
         # The first few candidates nearly always do, which saves going through a large machine again.
-        attempts = [lambda: select_among(candidates[: self.request.nslots_max])] if self.withholds else []
+        attempts: List[Callable[[], Selection]] = []
+        attempts += [lambda: select_among(candidates[: self.request.nslots_max])] if self.withholds else []
         attempts += [lambda: select_among(candidates)]
         attempts += [self.select_with_slots] if any(map(self.fits_slots, self.kinds.layouts)) else []
         for attempt in attempts:

@@ -1,31 +1,23 @@
-//! `affinity-check resources`: the `scheduling` key of R, which gives the scheduler locality.
+//! `affinity-check resources`: what gives a machine's own scheduler locality.
 
 mod jgf;
+mod slurm;
+mod target;
 mod tree;
 
 use std::collections::BTreeMap;
 
-use clap::ValueEnum;
 use serde_json::json;
 
+use self::target::{Scheduler, check_treepool_ranks};
 use self::tree::{Level, Tree};
 use super::fleet::{self, Fleet, Member, Sources};
 use super::output::{Format, Status, counted, print};
 use super::source::Here;
-use crate::launcher::flux::{RankResources, Resources};
+use crate::launcher::flux::{Broker, RankResources, Resources};
 use crate::machine::Machine;
 use crate::options::Numbering;
 use crate::{Context, IdSet, Rank, Result, bail, hostlist, limits};
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-enum Scheduler {
-    /// sched-simple's TreePool
-    #[default]
-    Treepool,
-    /// JGF, for Fluxion
-    #[value(alias = "fluxion")]
-    Jgf,
-}
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -34,13 +26,16 @@ pub struct Arguments {
     /// The ranks that a single XML stands for [default: those of R, or 0]
     #[arg(long, value_name = "IDSET", conflicts_with_all = ["resources", "flux"])]
     ranks: Option<String>,
-    /// The scheduler to write for
-    #[arg(long, value_enum, default_value_t)]
-    scheduler: Scheduler,
-    /// The finest level. JGF needs it, as no slot can then be wider [default: the GPUs' own]
+    /// The ranks of resource.exclude [default: with --flux, the instance's]
+    #[arg(long, value_name = "IDSET")]
+    exclude: Option<String>,
+    /// The scheduler to write for [default: with --flux, the one that runs; otherwise treepool]
+    #[arg(long, value_enum)]
+    scheduler: Option<Scheduler>,
+    /// The finest level. JGF needs it, as no slot can then be wider [default: the GPUs' own; for Slurm, numa]
     #[arg(long, value_enum, required_if_eq("scheduler", "jgf"))]
     level: Option<Level>,
-    /// The key is JSON either way; text indents it
+    /// A key is JSON either way; text indents it
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
@@ -55,7 +50,19 @@ struct Forest {
 pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
     let fleet = Fleet::open(&arguments.sources, None)?;
     if fleet.is_subinstance {
-        bail!("a subinstance inherits its scheduling key; run this in the outermost instance");
+        bail!(
+            "a subinstance needs no key, and sees only part of its nodes; run this in the outermost instance"
+        );
+    }
+    let running = fleet.broker().map(Broker::scheduling).transpose()?;
+    let scheduler = Scheduler::of(arguments.scheduler, running.as_ref())?;
+    if scheduler == Scheduler::Slurm {
+        return print(&slurm::write(&for_slurm(arguments, &fleet, here)?, arguments.format));
+    } else if scheduler == Scheduler::Jgf && arguments.level.is_none() {
+        bail!(
+            "the instance runs Fluxion, which then refuses slots wider than a group of the key; \
+             accept that with --level numa, or give batch jobs schedule=near instead"
+        );
     }
     let mut forest = match arguments.sources.single()? {
         Some(source) => of_one(arguments, &fleet, source.load(here)?)?,
@@ -67,7 +74,7 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
     if let Some(resources) = &fleet.resources {
         forest.hosts.extend(fleet::hosts_of(resources)?);
     }
-    let key = match (arguments.scheduler, arguments.level) {
+    let key = match (scheduler, arguments.level) {
         (Scheduler::Jgf, Some(level)) => {
             let key = jgf::write(&forest, level, fleet.resources.as_ref())?;
             let leaves = || forest.trees.keys().flat_map(Tree::leaves);
@@ -79,7 +86,13 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
             key
         }
         _ => {
-            let mut trees: Vec<_> = forest.trees.iter().collect();
+            let excluded =
+                arguments.exclude.as_deref().map(str::parse).transpose().context("--exclude")?;
+            let excluded = excluded.unwrap_or(fleet.excluded);
+            let trees = forest.trees.iter().map(|(tree, ranks)| (tree, ranks.without(&excluded)));
+            let mut trees = Vec::from_iter(trees.filter(|(_, ranks)| !ranks.is_empty()));
+            let scheduled = trees.iter().fold(IdSet::default(), |all, (_, ranks)| all.with(ranks));
+            check_treepool_ranks(&scheduled, &excluded)?;
             trees.sort_by_key(|(_, ranks)| ranks.first());
             let child = |(tree, ranks)| json!({ "ranks": ranks, "topo": Tree::to_treepool(tree) });
             let children = Vec::from_iter(trees.into_iter().map(child));
@@ -88,6 +101,41 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
         }
     };
     print(&key)
+}
+
+/// Each kind of node, with its hosts.
+fn for_slurm(
+    arguments: &Arguments,
+    fleet: &Fleet,
+    here: &Here,
+) -> Result<BTreeMap<slurm::Lines, Vec<String>>> {
+    let lines =
+        |machine: &Machine| slurm::Lines::of(&machine.node, arguments.level.unwrap_or(Level::Numa));
+    if arguments.ranks.is_some() || arguments.exclude.is_some() {
+        bail!("Slurm knows hosts and no ranks; drop --ranks and --exclude");
+    }
+    if let Some(source) = arguments.sources.single()? {
+        let machine = source.load(here)?;
+        let hosts = match &fleet.resources {
+            Some(resources) => {
+                fleet::hosts_of(resources)?.into_iter().map(|(_, host)| host).collect()
+            }
+            None => vec![machine.node.hostname.clone().unwrap_or("NODES".to_owned())],
+        };
+        let hosts = hosts.iter().map(|host| slurm::node_name(host)).collect::<Result<_>>()?;
+        return Ok(BTreeMap::from([(lines(&machine)?, hosts)]));
+    }
+    let (mut kinds, mut problem) = (BTreeMap::<_, Vec<String>>::new(), None);
+    let digest = |member: &Member, machine: &Machine| {
+        let is_rank = member.name.parse::<u32>().is_ok();
+        let host = machine.node.hostname.as_ref().filter(|_| is_rank).unwrap_or(&member.name);
+        Ok((lines(machine).context(&member.name)?, slurm::node_name(host)?))
+    };
+    fleet.each(digest, |_, digest| match digest.and_then(|digest: Result<_>| digest) {
+        Ok((lines, host)) => kinds.entry(lines).or_default().push(host),
+        Err(error) => _ = problem.get_or_insert(error),
+    })?;
+    problem.map_or(Ok(kinds), Err)
 }
 
 fn of_one(arguments: &Arguments, fleet: &Fleet, machine: Machine) -> Result<Forest> {

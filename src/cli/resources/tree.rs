@@ -37,6 +37,17 @@ fn path_of(node: &Node, core: CoreId) -> [Option<u32>; 3] {
     [package, core.numa.0, core.l3.unwrap_or(0)].map(Some)
 }
 
+/// The node's cores in the groups of a level, by their lowest core.
+pub fn groups(node: &Node, level: Level) -> Vec<IdSet<CoreId>> {
+    let mut groups: BTreeMap<Path, IdSet<CoreId>> = BTreeMap::new();
+    for core in node.core_ids().iter() {
+        groups.entry(path_of(node, core)[..=level as usize].to_vec()).or_default().insert(core);
+    }
+    let mut groups = Vec::from_iter(groups.into_values());
+    groups.sort_by_key(IdSet::first);
+    groups
+}
+
 impl Tree {
     /// Of what R lists, or else of the whole node.
     pub fn of(

@@ -30,10 +30,10 @@ struct RankLists {
 }
 
 #[derive(Deserialize)]
-struct ShellInfo {
+pub struct ShellInfo {
     ntasks: usize,
     #[serde(rename = "R")]
-    resources: Resources,
+    pub resources: Resources,
     #[serde(default)]
     constrained_resources: Value,
 }

@@ -79,7 +79,7 @@ unsafe fn load(api: &'static Api, raw: *mut flux_plugin_t) -> Result<()> {
     if !conf.register(&shell)? {
         return Ok(());
     }
-    let (loaded_at, contest) = (record::now(), Contest::settle(&shell)?);
+    let (loaded_at, contest) = (record::now(), Contest::settle(&shell, &conf.in_force(&shell)?)?);
     let takeover = Takeover::begin(&shell, contest.replaces.then_some(mpibind::NAME))?;
     let launch = RefCell::new(None);
     let plugin = Plugin { api, raw, loaded_at, shell, conf, contest, takeover, launch };

@@ -8,10 +8,11 @@ use std::ffi::CStr;
 use log::warn;
 use serde_json::Value;
 
+use super::job::ShellInfo;
 use super::shell::Shell;
 use crate::Result;
 use crate::job::Allocation;
-use crate::launcher::flux::handoff::{self, Handoff};
+use crate::launcher::flux::handoff::{self, Conf, Handoff};
 use crate::launcher::flux::{Instance, slot_ids};
 use crate::node::Node;
 use crate::options::{Options, SCHEDULE};
@@ -35,10 +36,10 @@ pub struct Contest {
 
 impl Contest {
     /// Keeps mpibind from a job that asks for us by name.
-    pub fn settle(shell: &Shell) -> Result<Self> {
+    pub fn settle(shell: &Shell, conf: &Conf) -> Result<Self> {
         let own = shell.option(c"affinity")?;
         let theirs = shell.option(NAME)?;
-        let is_own = own.as_ref().is_some_and(asks_for_placement) || is_on_slots(shell);
+        let is_own = own.as_ref().is_some_and(asks_for_placement) || is_on_slots(shell, conf)?;
         let is_inherited = is_inherited(shell)?;
         if theirs.as_ref().is_some_and(is_off) {
             return Ok(Self { was_off: !is_inherited, ..Self::default() });
@@ -90,13 +91,13 @@ fn asks_for_placement(affinity: &Value) -> bool {
     options.set_json("affinity", affinity).is_err() || places(&options.for_subinstance())
 }
 
-/// mpibind would look for cores with such ids.
-fn is_on_slots(shell: &Shell) -> bool {
-    let cores = |info: Value| {
-        info["resources"]["cores"].as_str()?.trim_end_matches(['+', ',', '-']).parse().ok()
-    };
-    let cores = shell.rank_info().ok().and_then(cores);
-    cores.is_some_and(|cores| slot_ids::are(&cores, &Node::default()))
+/// mpibind would look for cores with the ids of slots. The rank info cannot be read this early.
+fn is_on_slots(shell: &Shell, conf: &Conf) -> Result<bool> {
+    if !Options::of_site(conf.config.as_deref()).is_ok_and(|site| site.gpu_slots > 0) {
+        return Ok(false);
+    }
+    let ShellInfo { resources, .. } = shell.info()?;
+    Ok(slot_ids::are(&resources.of_rank(shell.broker()?.rank()?)?.cores, &Node::default()))
 }
 
 fn places(options: &BTreeMap<String, String>) -> bool {

@@ -47,8 +47,8 @@ impl Launch {
         let recording = options.record.is_some().then(Recording::default);
         let job = step.job(&machine.node, options)?;
         let placement = place(&machine, &job)?;
-        let is_contained =
-            job.allocation.surroundings.has_others && Slurm(&step.variables).may_be_contained();
+        let is_contained = job.allocation.surroundings.has_others
+            && Slurm::new(&step.variables).may_be_contained();
         let spent = spent + began.elapsed();
         Ok(Self { machine, step, job, is_contained, placement, recording, began_at, spent })
     }
@@ -72,7 +72,7 @@ impl Launch {
         if self.step.add_hidden_gpu_bind(&mut job, &variables) && local_id == 0 {
             log::warn!("Slurm binds this step's GPUs itself, so its tasks are left as they are");
         }
-        let masks = Slurm(&variables).masks(local_id, &sys::current_cpus()?);
+        let masks = Slurm::new(&variables).masks(local_id, &sys::current_cpus()?);
         let placement = &self.revised(job, masks)?;
         if local_id == 0 {
             placement.log();

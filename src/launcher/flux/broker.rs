@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -17,6 +18,8 @@ use crate::{Context, Rank, Result, bail, sys};
 
 /// FLUX_NODEID_ANY: the local broker answers if it can.
 const NEAREST: u32 = u32::MAX;
+/// Long enough for a busy broker.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Broker {
@@ -103,12 +106,18 @@ impl Broker {
     }
 
     pub(super) fn request(&self, topic: &CStr, payload: &Value, rank: u32) -> io::Result<String> {
-        self.connection.send(topic, &payload.to_string(), rank)?.response()
+        let pending = self.connection.send(topic, &payload.to_string(), rank)?;
+        pending.wait(PATIENCE)?;
+        pending.response()
     }
 
     /// `None` if the service is for the instance's owner only.
     fn ask<T: DeserializeOwned>(&self, topic: &CStr, query: Value, rank: u32) -> Result<Option<T>> {
-        match self.request(topic, &query, rank) {
+        Self::decode(topic, self.request(topic, &query, rank))
+    }
+
+    fn decode<T: DeserializeOwned>(topic: &CStr, reply: io::Result<String>) -> Result<Option<T>> {
+        match reply {
             Err(error) if error.raw_os_error() == Some(libc::EPERM) => Ok(None),
             text => text
                 .and_then(|text| Ok(serde_json::from_str(&text)?))
@@ -145,12 +154,21 @@ impl Broker {
 
     /// The same as this broker learnt it when it started. `None` also if R was yet to be discovered.
     pub fn own_inventory(&self) -> Result<Option<Inventory>> {
-        match self.request(c"resource.get", &json!({}), self.address()) {
-            Ok(text) => self.own_part(serde_json::from_str(&text).context("resource.get")?),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            // A broker that read R from its configuration cannot say so.
-            Err(_) => self.inventory(),
+        if self.rank()? != Rank(0) && self.may_have_configured_resources() {
+            // Such a broker logs an error and never answers.
+            return self.inventory();
         }
+        match self.request(c"resource.get", &json!({}), self.address()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            reply => self.own_part(Self::decode(c"resource.get", reply)?),
+        }
+    }
+
+    fn may_have_configured_resources(&self) -> bool {
+        let config = self.ask::<Value>(c"config.get", json!({}), self.address()).ok().flatten();
+        config.is_none_or(|config| {
+            ["path", "config"].iter().any(|key| !config["resource"][key].is_null())
+        })
     }
 
     fn own_part(&self, whole: Option<WholeInventory>) -> Result<Option<Inventory>> {

@@ -14,4 +14,4 @@ pub use self::enclosing::EnclosingJob;
 pub use self::instance::Instance;
 pub use self::resources::{RankResources, Resources};
 pub use self::share::Share;
-pub use self::survey::Survey;
+pub use self::survey::{Scheduling, Survey};

@@ -51,11 +51,11 @@ impl Flags {
     }
 
     /// That of the job's, or of a variable that the user set in its place.
-    fn inherited<'a>(slurm: Slurm<'a>, flag: &str) -> Option<&'a str> {
+    fn inherited<'a>(slurm: &Slurm<'a>, flag: &str) -> Option<&'a str> {
         slurm.get(FLAGS.iter().find(|known| known.0 == flag)?.2).filter(|value| !value.is_empty())
     }
 
-    pub(super) fn gpus_per_task(&self, slurm: Slurm) -> Option<u32> {
+    pub(super) fn gpus_per_task(&self, slurm: &Slurm) -> Option<u32> {
         let count = |plain: Option<&str>, tres: Option<&str>| {
             let entries = tres.unwrap_or_default().split(',');
             let entries = entries
@@ -72,7 +72,7 @@ impl Flags {
     }
 
     /// How Slurm will bind GPUs, as in `per_task:2`, and whether the user said so.
-    pub(super) fn gpu_bind(&self, slurm: Slurm) -> Option<(String, bool)> {
+    pub(super) fn gpu_bind(&self, slurm: &Slurm) -> Option<(String, bool)> {
         let stated = |plain: Option<&str>, tres: Option<&str>| {
             plain.map(without_verbose).or(tres.and_then(of_gpus)).map(str::to_owned)
         };
@@ -99,7 +99,7 @@ impl Flags {
 
     pub(super) fn prebound(
         &self,
-        slurm: Slurm,
+        slurm: &Slurm,
         node: &Node,
         gpus: &[Gpu],
         allocation: &Allocation,

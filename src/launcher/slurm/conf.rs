@@ -40,6 +40,7 @@ impl Line {
 pub struct Conf {
     main: Option<PathBuf>,
     lines: OnceCell<Option<Vec<Line>>>,
+    constrains_devices: OnceCell<bool>,
     pub node: String,
 }
 
@@ -47,7 +48,8 @@ impl Conf {
     pub fn new(slurm_conf: Option<&str>, node: String) -> Self {
         let usual = ["/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"].map(PathBuf::from);
         let found = || usual.into_iter().find(|file| file.exists());
-        Self { main: slurm_conf.map(PathBuf::from).or_else(found), lines: OnceCell::new(), node }
+        let main = slurm_conf.map(PathBuf::from).or_else(found);
+        Self { main, lines: OnceCell::new(), constrains_devices: OnceCell::new(), node }
     }
 
     /// The lines of a file beside slurm.conf, none if it is absent. `None` if that cannot be told.
@@ -66,7 +68,8 @@ impl Conf {
     /// SPANK does not say whether tasks get device cgroups, so only cgroup.conf can rule that out.
     pub fn may_constrain_devices(&self) -> bool {
         let constrains = |line: &Line| line.is_on("constraindevices");
-        self.beside("cgroup.conf").is_none_or(|lines| lines.iter().any(constrains))
+        let read = || self.beside("cgroup.conf").is_none_or(|lines| lines.iter().any(constrains));
+        *self.constrains_devices.get_or_init(read)
     }
 
     /// The same, and the plugin that would do so is not known to be left out.

@@ -10,13 +10,13 @@ use crate::{GpuIndex, IdSet, Result, bail, join};
 
 impl Slurm<'_> {
     /// How many GPUs the step has on this node.
-    pub fn gpu_count(self) -> Option<usize> {
+    pub fn gpu_count(&self) -> Option<usize> {
         self.number(GPU_COUNT)
     }
 
     /// The step's GPUs. Slurm names none for a step that has none, and also where it does not
     /// schedule GPUs. There they go with the node, which a step that `is_whole` has for certain.
-    pub fn gpus(self, node: &Node, is_whole: bool, job_cores: Option<usize>) -> Result<Vec<Gpu>> {
+    pub fn gpus(&self, node: &Node, is_whole: bool, job_cores: Option<usize>) -> Result<Vec<Gpu>> {
         if let Some(gpus) = self.stated_gpus(node)? {
             return Ok(gpus);
         }
@@ -55,37 +55,37 @@ impl Slurm<'_> {
     }
 
     /// The step's `gpus` in the order in which Slurm deals them out, if that can be told.
-    pub(super) fn in_gres_order(self, node: &Node, gpus: &[Gpu]) -> Option<Vec<Gpu>> {
+    pub(super) fn in_gres_order(&self, node: &Node, gpus: &[Gpu]) -> Option<Vec<Gpu>> {
         if gpus.iter().any(|gpu| gpu.pci.is_none() || gpu.is_mig()) || !self.may_be_contained() {
             return Some(gpus.to_vec());
         }
-        let order = gres::order(&self.conf(), node)?.into_iter().flatten();
+        let order = gres::order(self.conf(), node)?.into_iter().flatten();
         let own = order.filter_map(|listed| gpus.iter().find(|gpu| gpu.is_same(listed)).cloned());
         Some(Vec::from_iter(own)).filter(|own| own.len() == gpus.len())
     }
 
     /// Whether a device cgroup may hold the step. Its lists then count from 0 among its own
     /// devices, while Slurm's own variable still counts over the node.
-    pub fn may_be_contained(self) -> bool {
+    pub fn may_be_contained(&self) -> bool {
         let Some(numbers) = self.gres_numbers() else { return false };
         let from_zero = join(0..numbers.len(), ",");
         DEVICE_LISTS.iter().any(|&name| self.get(name) == Some(&from_zero))
             && self.conf().may_contain_steps()
     }
 
-    fn gres_numbers(self) -> Option<IdSet<GpuIndex>> {
+    fn gres_numbers(&self) -> Option<IdSet<GpuIndex>> {
         self.get(STEP_GPUS)
             .or(self.get(JOB_GPUS).filter(|_| self.get(STEP).is_none()))?
             .parse()
             .ok()
     }
 
-    fn is_gres(self) -> bool {
+    fn is_gres(&self) -> bool {
         self.get(JOB_GPUS).is_some() || self.conf().schedules_gpus() == Some(true)
     }
 
     /// `None` if no variable speaks of GPUs.
-    fn stated_gpus(self, node: &Node) -> Result<Option<Vec<Gpu>>> {
+    fn stated_gpus(&self, node: &Node) -> Result<Option<Vec<Gpu>>> {
         let open = visible::open(node);
         let has_share = self.get(STEP_GPUS).or(self.get(MPS)).is_some();
         let gpus = match (self.gpu_count(), self.named_gpus(&open)) {
@@ -116,7 +116,7 @@ impl Slurm<'_> {
     }
 
     /// The devices that the step's tasks will find, given those that the lists name here.
-    fn identify(self, node: &Node, open: &[Gpu], named: Vec<Gpu>) -> Result<Vec<Gpu>> {
+    fn identify(&self, node: &Node, open: &[Gpu], named: Vec<Gpu>) -> Result<Vec<Gpu>> {
         let has_mig = named.iter().any(Gpu::is_mig) || node.all_gpus().any(|gpu| gpu.has_instances);
         // Slurm's numbers then count instances too, and an MPS server numbers devices its own way.
         if has_mig || self.get(MPS).is_some() {
@@ -142,11 +142,11 @@ impl Slurm<'_> {
         Ok(named)
     }
 
-    fn has_uuids(self) -> bool {
+    fn has_uuids(&self) -> bool {
         [ROCR, CUDA].iter().any(|&name| self.get(name).is_some_and(|list| list.contains("GPU-")))
     }
 
-    fn by_number_alone(self, named: Vec<Gpu>) -> Vec<Gpu> {
+    fn by_number_alone(&self, named: Vec<Gpu>) -> Vec<Gpu> {
         let bare = |gpu: Gpu| match gpu.runtime_index {
             Some(number) if !gpu.is_mig() && !self.has_uuids() => Gpu::bare(gpu.vendor, number),
             _ => gpu,
@@ -155,8 +155,8 @@ impl Slurm<'_> {
     }
 
     /// The GPUs with these GRES numbers, as a runtime counts them once no others are open.
-    fn contained(self, node: &Node, numbers: &IdSet<GpuIndex>) -> Option<Vec<Gpu>> {
-        let order = gres::order(&self.conf(), node)?;
+    fn contained(&self, node: &Node, numbers: &IdSet<GpuIndex>) -> Option<Vec<Gpu>> {
+        let order = gres::order(self.conf(), node)?;
         let own = numbers.iter().map(|number| order.get(number.0 as usize)?.cloned());
         let mut own: Vec<Gpu> = own.collect::<Option<_>>()?;
         own.sort_by_key(|gpu| gpu.runtime_index);
@@ -167,7 +167,7 @@ impl Slurm<'_> {
     }
 
     /// Slurm numbers all of a node's GPUs in one row, and writes one list into every variable.
-    fn has_one_list_for_two_vendors(self, open: &[Gpu]) -> bool {
+    fn has_one_list_for_two_vendors(&self, open: &[Gpu]) -> bool {
         let has = |vendor| open.iter().any(|gpu| gpu.vendor == vendor);
         let is_one_list =
             self.get(CUDA).is_some_and(|list| Some(list) == self.get(ROCR) && list != NO_GPU);
@@ -175,10 +175,10 @@ impl Slurm<'_> {
     }
 
     /// Slurm lists every GPU that it gives, so a vendor without a list has none in the step.
-    fn named_gpus(self, open: &[Gpu]) -> Option<Vec<Gpu>> {
+    fn named_gpus(&self, open: &[Gpu]) -> Option<Vec<Gpu>> {
         let has_nvidia = open.iter().any(|gpu| gpu.vendor == Vendor::Nvidia);
         let of_vendor = |vendor| {
-            let mut variables = crate::variables::inherited_from(self.0);
+            let mut variables = crate::variables::inherited_from(self.variables);
             if vendor == Vendor::Amd && has_nvidia {
                 variables.remove(CUDA);
             }

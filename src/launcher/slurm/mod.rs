@@ -6,6 +6,8 @@ mod gpus;
 mod gres;
 mod step;
 
+use std::cell::OnceCell;
+
 pub use self::binding::Flags;
 use self::conf::Conf;
 pub use self::step::{INHERITED_OPTIONS, MASK_VARIABLES, Step, options};
@@ -32,25 +34,31 @@ const CONF: &str = "SLURM_CONF";
 pub const GRANT_VARIABLES: &[&str] = &[JOB, STEP, JOB_GPUS, STEP_GPUS, GPU_COUNT, MPS, NODE, CONF];
 
 /// The variables of a step, or of one of its tasks.
-#[derive(Clone, Copy)]
-pub struct Slurm<'a>(pub &'a Variables);
+pub struct Slurm<'a> {
+    variables: &'a Variables,
+    conf: OnceCell<Conf>,
+}
 
 impl<'a> Slurm<'a> {
+    pub fn new(variables: &'a Variables) -> Self {
+        Self { variables, conf: OnceCell::new() }
+    }
+
     /// `None` outside any of its jobs.
     pub fn around(variables: &'a Variables) -> Option<Self> {
-        variables.contains_key(JOB).then_some(Self(variables))
+        variables.contains_key(JOB).then(|| Self::new(variables))
     }
 
-    fn get(self, name: &str) -> Option<&'a str> {
-        self.0.get(name).map(String::as_str)
+    fn get(&self, name: &str) -> Option<&'a str> {
+        self.variables.get(name).map(String::as_str)
     }
 
-    fn number(self, name: &str) -> Option<usize> {
+    fn number(&self, name: &str) -> Option<usize> {
         self.get(name)?.parse().ok()
     }
 
     /// The step's entry for this node in a list such as `4(x2),3`.
-    pub fn local_tasks(self) -> Option<usize> {
+    pub fn local_tasks(&self) -> Option<usize> {
         let mut node = self.number("SLURM_NODEID")?;
         for entry in self.get("SLURM_STEP_TASKS_PER_NODE")?.split(',') {
             let (count, nodes) =
@@ -64,18 +72,18 @@ impl<'a> Slurm<'a> {
     }
 
     /// How many threads of each core the step uses, if it is told not to use all.
-    pub fn threads_per_core(self) -> Option<usize> {
+    pub fn threads_per_core(&self) -> Option<usize> {
         let stated = self.number(THREADS).filter(|&count| count > 0);
         stated.or((self.get(HINT) == Some("nomultithread")).then_some(1))
     }
 
-    pub fn cpu_count(self) -> Option<usize> {
+    pub fn cpu_count(&self) -> Option<usize> {
         self.number(CPU_COUNT)
     }
 
     /// A step's count has every thread of its cores. A batch script's has only those that it uses,
     /// and slurm.conf can give each core one CPU.
-    pub fn has_every_core(self, node: &Node) -> bool {
+    pub fn has_every_core(&self, node: &Node) -> bool {
         let most = self.threads_per_core().filter(|_| self.get(STEP).is_none());
         let counts = node.cores.iter().map(|core| core.cpus.len().min(most.unwrap_or(usize::MAX)));
         let count = self.cpu_count().unwrap_or(0);
@@ -84,14 +92,14 @@ impl<'a> Slurm<'a> {
     }
 
     /// Whether `cpus` are the whole node, of which the job has only a part.
-    pub fn gave_less_than(self, node: &Node, cpus: &IdSet<Cpu>) -> bool {
+    pub fn gave_less_than(&self, node: &Node, cpus: &IdSet<Cpu>) -> bool {
         let is_part = self.cpu_count().is_some() && !self.has_every_core(node);
         is_part && node.cores_of(cpus) == node.core_ids()
     }
 
     /// The masks that Slurm has given the node's tasks, in local order, if the list is still true
     /// of the task with `local_id` and the mask `own`.
-    pub fn masks(self, local_id: usize, own: &IdSet<Cpu>) -> Option<Vec<IdSet<Cpu>>> {
+    pub fn masks(&self, local_id: usize, own: &IdSet<Cpu>) -> Option<Vec<IdSet<Cpu>>> {
         let (kind, list) = (self.get("SLURM_CPU_BIND_TYPE")?, self.get("SLURM_CPU_BIND_LIST")?);
         let entry = |text: &str| match kind.rsplit(',').next()? {
             "mask_cpu:" => IdSet::parse(&format!("0x{}", text.trim_start_matches("0x"))).ok(),
@@ -103,18 +111,18 @@ impl<'a> Slurm<'a> {
     }
 
     /// In a task: how Slurm has bound its GPUs, as in `per_task:2`.
-    fn gpu_bind(self) -> Option<&'a str> {
+    fn gpu_bind(&self) -> Option<&'a str> {
         binding::of_gpus(self.get("SLURMD_TRES_BIND")?)
     }
 
     /// In a task: whether its lists are its own, and not the step's.
-    pub fn divides_gpus(self) -> bool {
+    pub fn divides_gpus(&self) -> bool {
         self.gpu_bind().is_some_and(|bind| bind != "none")
     }
 
     /// The fewest cores of so many `threads` that the job has on any node. Its list cannot be read
     /// by the step's nodes.
-    fn job_cores(self, threads: usize) -> Option<usize> {
+    fn job_cores(&self, threads: usize) -> Option<usize> {
         let counts =
             self.get(JOB_CPUS)?.split(',').map(|entry| entry.split('(').next()?.parse().ok());
         // A job's limit changes how its CPUs are counted, and a step's does not. srun exports no hint.
@@ -124,12 +132,14 @@ impl<'a> Slurm<'a> {
         counts.min().flatten().map(|cpus: usize| cpus / threads)
     }
 
-    fn is_exclusive(self) -> bool {
+    fn is_exclusive(&self) -> bool {
         self.get(EXCLUSIVE) == Some("NODE")
     }
 
-    fn conf(self) -> Conf {
+    fn conf(&self) -> &Conf {
         let short = || sys::hostname().split('.').next().unwrap_or_default().to_owned();
-        Conf::new(self.get(CONF), self.get(NODE).map_or_else(short, str::to_owned))
+        self.conf.get_or_init(|| {
+            Conf::new(self.get(CONF), self.get(NODE).map_or_else(short, str::to_owned))
+        })
     }
 }

@@ -48,7 +48,7 @@ impl Step {
     }
 
     pub fn job(&self, node: &Node, options: Options) -> Result<Job> {
-        let (slurm, tasks) = (Slurm(&self.variables), self.ranks.len());
+        let (slurm, tasks) = (&Slurm::new(&self.variables), self.ranks.len());
         node.check_cores(&self.cores)
             .context("slurm.conf must describe the node as `slurmd -C` does")?;
         let gpus = slurm.gpus(node, self.cores == node.core_ids(), Some(self.job_cores))?;
@@ -75,9 +75,9 @@ impl Step {
     /// In a task: adds a binding of its GPUs that srun's flags did not show, as those of a
     /// heterogeneous job or a site's filter may not. Says whether there is one.
     pub fn add_hidden_gpu_bind(&self, job: &mut Job, task: &Variables) -> bool {
-        let foreseen = self.flags.gpu_bind(Slurm(&self.variables)).map(|(bind, _)| bind);
+        let foreseen = self.flags.gpu_bind(&Slurm::new(&self.variables)).map(|(bind, _)| bind);
         let is_hidden =
-            Slurm(task).gpu_bind().is_some_and(|bind| Some(bind) != foreseen.as_deref());
+            Slurm::new(task).gpu_bind().is_some_and(|bind| Some(bind) != foreseen.as_deref());
         if is_hidden && let Some(gpus) = &mut job.prebound.gpus {
             (gpus.shares, gpus.firmness) = (Shares::Unknown, Firmness::Firm);
         }
@@ -86,7 +86,7 @@ impl Step {
 
     /// What a record calls the job, and what tells it from others of the same id.
     pub fn name_and_run(&self) -> (String, String) {
-        let text = |name| Slurm(&self.variables).get(name).unwrap_or_default();
+        let text = |name| Slurm::new(&self.variables).get(name).unwrap_or_default();
         let run = format!("{} {}", text("SLURM_CLUSTER_NAME"), text("SLURM_RESTART_COUNT"));
         (text("SLURM_JOB_NAME").to_owned(), run.trim().to_owned())
     }
@@ -94,10 +94,10 @@ impl Step {
     /// Slurm counts hardware threads, unless it is told to use fewer of each core.
     pub fn cores_for(&self, node: &Node, cpus: u32) -> u32 {
         let most = node.cores.iter().map(|core| core.cpus.len()).max();
-        cpus.div_ceil(Slurm(&self.variables).threads_per_core().or(most).unwrap_or(1) as u32)
+        cpus.div_ceil(Slurm::new(&self.variables).threads_per_core().or(most).unwrap_or(1) as u32)
     }
 
     pub fn gpus_per_task(&self) -> Option<u32> {
-        self.flags.gpus_per_task(Slurm(&self.variables))
+        self.flags.gpus_per_task(&Slurm::new(&self.variables))
     }
 }

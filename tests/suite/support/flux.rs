@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::host::with_variables;
 use super::instance::{Instance, Job, Nesting, Run, Setup, Task, resource_set};
 use super::runtimes::Env;
-use super::{is_installed, library, probe, repository, scratch, succeed};
+use super::{is_installed, library, probe, repository, scratch, skip, succeed};
 
 pub struct RealFlux {
     /// Ends when its input is closed.
@@ -23,7 +23,7 @@ pub struct RealFlux {
 }
 
 /// Lays out the plugin as in a checkout, and in a folder for the search path.
-fn install(folder: &Path, setup: &Setup) {
+pub fn install(folder: &Path, setup: &Setup) {
     succeed(Command::new("cp").arg("-r").arg(repository().join("flux")).arg(folder));
     // A broker that believes it runs under Slurm calls squeue, which must not look for a cluster.
     std::fs::create_dir(folder.join("bin")).unwrap();
@@ -34,6 +34,17 @@ fn install(folder: &Path, setup: &Setup) {
     }
     std::fs::write(folder.join("plugins/job-affinity.json"), json!(setup.conf).to_string())
         .unwrap();
+}
+
+/// The same instance where Fluxion is installed. The other tests expect sched-simple's choices, so
+/// it has a folder of its own.
+pub fn fluxion(setup: Setup) -> Option<Setup> {
+    let Ok(prefix) = std::env::var("FLUXION_PREFIX") else {
+        skip("fluxion", "FLUXION_PREFIX does not name an installed Fluxion");
+        return None;
+    };
+    let setup = setup.env("FLUX_MODULE_PATH_PREPEND", &format!("{prefix}/lib/flux/modules"));
+    Some(setup.env("FLUX_MODPROBE_PATH", &format!("{prefix}/etc/flux/modprobe")))
 }
 
 fn initial_program() -> [String; 3] {
@@ -116,8 +127,13 @@ impl RealFlux {
         Self { process, env: task.env, ranks, files }
     }
 
+    /// What an installation has as its `$SHARE`.
+    pub fn share(&self) -> PathBuf {
+        self.files.path().join("flux")
+    }
+
     pub fn job_lua(&self) -> PathBuf {
-        self.files.path().join("flux/job.lua")
+        self.share().join("job.lua")
     }
 
     /// A command as the instance's initial program would run it.

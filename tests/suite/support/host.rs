@@ -75,6 +75,7 @@ fn answers(rank: usize, broker: &Broker, job_path: &str, resources: Value, metho
         "attrs": { "rank": rank.to_string(), "jobid-path": job_path, "jobid": "7", "parent-uri": format!("{job_path}/..") },
         "rpc": {
             "broker.getenv": json!({ "env": broker.env }).to_string(),
+            "config.get": "{}",
             "resource.get": json!({ "R": resources, "method": method }).to_string(),
             "resource.topo-get": std::fs::read_to_string(&broker.xml).unwrap(),
         },

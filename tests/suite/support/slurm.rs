@@ -27,6 +27,8 @@ pub struct Cluster<'a> {
     pub shape: Option<&'a str>,
     /// In place of `config_overrides`.
     pub slurmd_parameters: Option<&'a str>,
+    /// What `affinity-check resources` wrote, in place of the node's line and of gres.conf.
+    pub written: Option<&'a str>,
 }
 
 pub struct RealSlurm {
@@ -98,6 +100,15 @@ impl Cluster<'_> {
         );
         if !self.lacks_gres {
             lines += &format!(" Gres=gpu:{gpus}\nGresTypes=gpu");
+        }
+        if let Some((main, gres)) = self.written.and_then(|text| text.split_once("# gres.conf")) {
+            lines = format!("ProctrackType=proctrack/linuxproc\nTaskPlugin=task/affinity\n{main}");
+            let mut files =
+                (0..).map(|gpu| format!("File={}", path(&format!("gpu{gpu}")).display()));
+            let stand_in = |word: &str| {
+                if word.starts_with("File=") { files.next().unwrap() } else { word.into() }
+            };
+            write("gres.conf", &crate::join(gres.split(' ').map(stand_in), " "));
         }
         write("node.conf", &(lines + "\n"));
         let mut command = Command::new(repository().join("tests/tools/with-slurm"));
