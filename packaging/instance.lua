@@ -1,4 +1,10 @@
--- Loads job-affinity for every job of an instance, once it is linked into Flux's shell/lua.d.
--- To name a site file, copy this file there instead and add: config = "/path/to/site.toml"
+-- Loads job-affinity for every job of an instance, once it is copied into Flux's shell/lua.d.
+-- To name a site file, add to conf: config = "/path/to/site.toml"
 
-plugin.load { file = "@LIBDIR@/libjob_affinity.so", conf = { hooks = "@DATADIR@" } }
+local library = "@LIBDIR@/libjob_affinity.so"
+-- A subinstance has loaded its own copy already. Without the library, Flux binds jobs itself.
+local file = not shell.options["job-affinity-witness"] and io.open(library)
+if file then
+    file:close()
+    plugin.load { file = library, conf = { hooks = "@DATADIR@" } }
+end

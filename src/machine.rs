@@ -15,6 +15,8 @@ pub enum Topology<'a> {
     Here(Option<PathBuf>),
     /// This machine as a Flux broker would find it, through every vendor's library.
     AsFlux,
+    /// The same, whatever this process's cpuset.
+    Whole,
     /// A user's XML file.
     File(&'a Path),
     /// A user's XML.
@@ -32,6 +34,7 @@ impl Topology<'_> {
         let node = match self {
             Self::Here(xml) => live::read(xml.as_deref(), |work| work()),
             Self::AsFlux => Node::discover(),
+            Self::Whole => Node::discover_whole(),
             Self::File(path) => {
                 text::read(path).and_then(|xml| Node::from_xml(&xml).context(path.display()))
             }

@@ -31,7 +31,7 @@ def setup(context: Any) -> None:
 
     # The shell loads every library on its search path, so ours gets a folder of its own.
     (folder / "rc1.d").mkdir(parents=True)
-    (folder / "libjob_affinity.so").symlink_to(library)
+    library = keep(library, folder / "libjob_affinity.so")
     shutil.copyfile(__file__, folder / "rc1.d" / "job-affinity.py")
     (folder / CONF_FILE).write_text(json.dumps({**conf, "hooks": str(folder)}))
     search_path = broker.attr_get("conf.shell_pluginpath")
@@ -47,6 +47,22 @@ def setup(context: Any) -> None:
         importlib.import_module("job_affinity_flux.start").prepare(context, conf)
     except Exception as why:
         say(context, f"the scheduler gets no locality: {why}")
+
+
+def keep(library: Path, own: Path) -> Path:
+    """The instance must outlive an upgrade or a removal, since no other binder reads its ids rightly."""
+    try:
+        try:
+            os.link(library, own)
+        except OSError:
+            shutil.copyfile(library, own)
+        ctypes.CDLL(str(own))
+    except OSError:
+        # The folder is full, or mounted noexec.
+        with contextlib.suppress(FileNotFoundError):
+            own.unlink()
+        own.symlink_to(library)
+    return own
 
 
 def conf_of_job(broker: Any) -> Dict[str, Any]:

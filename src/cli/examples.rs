@@ -9,6 +9,7 @@ pub const CHECK: &str = "Examples:
   affinity-check check
   affinity-check check tioga --format json
   affinity-check check --flux
+  affinity-check check --runtime
   affinity-check check recordings/ --expect good-node.xml";
 
 pub const PLAN: &str = "Examples:

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::source::{self, Source};
 use crate::launcher::flux::{Broker, Resources, Survey};
 use crate::machine::{self, Machine, Topology};
-use crate::{Context, IdSet, Rank, Result, bail, hostlist, text};
+use crate::{Context, IdSet, Rank, Result, bail, text};
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -18,7 +18,7 @@ pub struct Sources {
     paths: Vec<PathBuf>,
     /// Take the XML from every rank of the running Flux instance
     #[arg(long, conflicts_with = "paths")]
-    flux: bool,
+    pub flux: bool,
     /// The nodes' resource set [default: under Flux, the instance's]
     #[arg(long, value_name = "R.json")]
     resources: Option<PathBuf>,
@@ -37,10 +37,17 @@ impl Sources {
             ([], topology) if !self.flux => topology.clone(),
             (_, Some(_)) => bail!("give the XML either as --topology or as arguments"),
             ([file], None) if !file.is_dir() => Some(file.clone()),
-            _ if self.source.sysroot.is_some() => bail!("--sysroot needs a single node"),
+            _ if self.source.sysroot.is_some() && !self.flux => {
+                bail!("--sysroot needs a single node")
+            }
             _ => return Ok(None),
         };
         Ok(Some(Source { topology, ..self.source.clone() }))
+    }
+
+    /// Whether what Flux counts matters, even if no broker runs here.
+    pub fn are_for_flux(&self) -> bool {
+        self.flux || self.resources.is_some()
     }
 
     pub fn given_resources(&self) -> Result<Option<Resources>> {
@@ -70,15 +77,6 @@ pub struct Fleet {
 
 pub fn read_resources(path: &Path) -> Result<Resources> {
     Resources::parse(&text::read(path)?).context(path.display())
-}
-
-/// R's ranks, each with its host.
-pub fn hosts_of(resources: &Resources) -> Result<Vec<(Rank, String)>> {
-    let (ranks, hosts) = (resources.by_rank()?, hostlist::expand(&resources.nodelist().join(","))?);
-    if !hosts.is_empty() && hosts.len() != ranks.len() {
-        bail!("R has {} ranks but {} hosts; correct its nodelist", ranks.len(), hosts.len());
-    }
-    Ok(ranks.into_keys().zip(hosts).collect())
 }
 
 /// The files in the folders among `paths` that have an extension, and the other paths as they are.
@@ -135,6 +133,11 @@ impl Fleet {
         Ok(Self { files: Vec::new(), flux, is_subinstance, resources, down, excluded: exclude })
     }
 
+    /// The ranks that are wanted and up, of an instance.
+    pub fn ranks(&self) -> Option<&IdSet<Rank>> {
+        self.flux.as_ref().map(|(_, ranks)| ranks)
+    }
+
     pub fn broker(&self) -> Option<&Broker> {
         self.flux.as_ref().map(|(broker, _)| broker)
     }
@@ -150,7 +153,7 @@ impl Fleet {
             File(&'a Path),
             Fetched(Result<String>),
         }
-        let hosts = self.resources.as_ref().map(hosts_of).transpose()?.unwrap_or_default();
+        let hosts = self.resources.as_ref().map(Resources::hosts).transpose()?.unwrap_or_default();
         let short = |host: &str| host.split('.').next().unwrap_or_default().to_owned();
         let rank_of: HashMap<_, _> = hosts.iter().map(|(id, host)| (short(host), *id)).collect();
         // The brokers of a test instance share a host, and then go by their ranks.

@@ -1,6 +1,7 @@
 //! `affinity-check`: validates nodes, and shows and verifies the placement of jobs on them.
 
 mod check;
+mod child;
 mod examples;
 mod exec;
 mod flags;
@@ -11,6 +12,7 @@ mod picture;
 mod plan;
 mod report;
 mod resources;
+mod runtime;
 mod show;
 mod source;
 mod svg;
@@ -68,6 +70,8 @@ enum Command {
     Report(report::Arguments),
     #[command(hide = true)]
     WriteManual(manual::Arguments),
+    #[command(hide = true)]
+    AskRuntime(runtime::Arguments),
 }
 
 impl Command {
@@ -80,7 +84,7 @@ impl Command {
             Self::Show(arguments) => arguments.source.topology.is_none(),
             Self::Exec(arguments) => arguments.source.topology.is_none(),
             Self::Verify(arguments) => arguments.source.topology.is_none(),
-            Self::Report(_) | Self::WriteManual(_) => false,
+            Self::Report(_) | Self::WriteManual(_) | Self::AskRuntime(_) => false,
         }
     }
 }
@@ -137,6 +141,7 @@ fn run(command: &Command, here: &Here, for_hwloc: TemporaryVariables) -> Result<
         Command::Resources(arguments) => resources::run(arguments, here),
         Command::Report(arguments) => report::run(arguments),
         Command::WriteManual(arguments) => manual::run(CommandLine::command(), arguments),
+        Command::AskRuntime(arguments) => runtime::run(arguments),
         Command::Exec(arguments) => {
             let program = exec::bind(arguments, here)?;
             drop(for_hwloc);

@@ -33,7 +33,11 @@ impl Here {
             // hwloc's GPU back ends would obey them.
             return DEVICE_LISTS.map(|name| (name, None)).into();
         }
-        LEAN_LOAD_VARIABLES.into()
+        // It would cut a recording down to this process's cpuset.
+        LEAN_LOAD_VARIABLES
+            .into_iter()
+            .chain([("HWLOC_THISSYSTEM_ALLOWED_RESOURCES", None)])
+            .collect()
     }
 }
 
@@ -54,9 +58,13 @@ pub struct Source {
 impl Source {
     /// The options of a job that asks for nothing.
     pub fn site(&self, here: &Here) -> Result<Options> {
+        Options::of_site(self.site_file(here).as_deref())
+    }
+
+    /// `None` for the usual one.
+    pub fn site_file(&self, here: &Here) -> Option<PathBuf> {
         let told = here.broker.as_ref().and(here.variables.get(handoff::VARIABLE));
-        let plugins = || Handoff::decode(told?).ok()?.conf.config;
-        Options::of_site(self.config.clone().or_else(plugins).as_deref())
+        self.config.clone().or_else(|| Handoff::decode(told?).ok()?.conf.config)
     }
 
     /// The folder that stands for `/` when the drivers' files are read, if they are.
@@ -74,6 +82,14 @@ impl Source {
             (None, Some(broker)) => Ok(Topology::Exported(broker.outermost_xml()?.into(), None)),
             (None, None) => Ok(Topology::AsFlux),
         }
+    }
+
+    /// The same, whatever this process's cpuset.
+    pub fn whole_topology(&self, here: &Here) -> Result<Topology<'_>> {
+        Ok(match self.topology(here)? {
+            Topology::AsFlux => Topology::Whole,
+            other => other,
+        })
     }
 
     pub fn load(&self, here: &Here) -> Result<Machine> {

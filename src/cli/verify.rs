@@ -1,11 +1,13 @@
 //! `affinity-check verify`: what each task of a job really got, under any binder.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::check::{Finding, Kind, Severity};
 use super::output::{Format, Status, counted, listed, print};
+use super::runtime::{self, Proof};
 use super::source::{Here, Source};
 use super::table::{BAD, GOOD, Table, or_empty};
 use crate::job::{Allocation, Job, Slots, visible};
@@ -23,7 +25,10 @@ pub struct Arguments {
     pub source: Source,
     #[command(flatten)]
     seat: Told,
-    /// How long to wait for the node's other tasks
+    /// Also ask CUDA, ROCr, HIP or Level Zero which GPUs each task has
+    #[arg(long)]
+    runtime: bool,
+    /// How long to wait for the node's other tasks, and for a runtime
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
     /// The form of the report; JSON is one line for each node
@@ -38,6 +43,7 @@ struct Observation {
     memory: Option<String>,
     variables: Variables,
     gpus: Vec<Gpu>,
+    proof: Proof,
 }
 
 #[derive(Serialize)]
@@ -46,6 +52,8 @@ struct Report {
     status: Status,
     tasks: Vec<TaskReport>,
     findings: Vec<Finding>,
+    /// For how many tasks each runtime showed those GPUs.
+    runtimes: BTreeMap<String, usize>,
 }
 
 #[derive(Serialize)]
@@ -67,7 +75,20 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
     let slots = Slots::of(&machine.node, &machine.site)?.all;
     let variables = variables::inherited_from(&here.variables);
     let gpus = visible::gpus(&machine.node, &variables);
-    let own = Observation { cpus, memory, variables, gpus };
+    let mut patience = Duration::from_secs(arguments.timeout.into());
+    let mut proof = Proof::default();
+    if arguments.runtime {
+        proof = runtime::check_task(
+            &machine.node,
+            &here.variables,
+            &gpus,
+            &format!("task {}", seat.rank),
+            patience,
+        );
+        // Another task may have waited for each of its runtimes.
+        patience *= 5;
+    }
+    let own = Observation { cpus, memory, variables, gpus, proof };
     let report = |observations| {
         let report = judge(&machine, &slots, observations);
         print(&match arguments.format {
@@ -80,7 +101,6 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
         return report(vec![own]);
     }
 
-    let patience = Duration::from_secs(arguments.timeout.into());
     let observations = seat.meet("verify", &own, patience).context("meeting the job's tasks")?;
     // The report comes first: a launcher may end the job as soon as one task has failed.
     let status = (seat.rank == 0).then(|| report(observations));
@@ -93,9 +113,10 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
 fn judge(machine: &Machine, slots: &IdSet<Cpu>, observations: Vec<Observation>) -> Report {
     let node = &machine.node;
     let all_gpus = visible::union(observations.iter().flat_map(|seen| &seen.gpus));
-    let mut tasks = Vec::new();
+    let (mut tasks, mut proof) = (Vec::new(), Proof::default());
     for (local_id, seen) in observations.into_iter().enumerate() {
-        let Observation { cpus, memory, variables: env, gpus: own } = seen;
+        let Observation { cpus, memory, variables: env, gpus: own, proof: shown } = seen;
+        proof.add(shown);
         let cores = node.cores_of(&Slots::aside(slots, &cpus));
         let numa = node.numa_of(cores.iter());
         let locality = Nearness::of(node, &cores, &Vec::from_iter(&own));
@@ -104,10 +125,11 @@ fn judge(machine: &Machine, slots: &IdSet<Cpu>, observations: Vec<Observation>) 
     }
     let mut findings = gpu_findings(machine, &tasks, all_gpus);
     findings.extend(overlap(&tasks, slots).into_iter().chain(memory(node, &tasks)));
+    findings.extend(proof.findings);
     findings.sort();
     let has_failed = findings.iter().any(|finding| finding.severity == Severity::Fail);
     let status = if has_failed { Status::Fail } else { Status::Pass };
-    Report { host: sys::hostname(), status, tasks, findings }
+    Report { host: sys::hostname(), status, tasks, findings, runtimes: proof.confirmed }
 }
 
 /// Names the tasks that meet a condition, if any do.
@@ -203,6 +225,7 @@ impl Report {
         let (word, style) =
             if self.status == Status::Pass { ("PASS", GOOD) } else { ("FAIL", BAD) };
         let findings = join(self.findings.iter().map(|finding| finding.render(None)), "");
-        format!("{}{findings}{style}{word}{style:#}: {}\n", table.render(), printable(&self.host))
+        let (table, runtimes) = (table.render(), runtime::summary(&self.runtimes));
+        format!("{table}{runtimes}{findings}{style}{word}{style:#}: {}\n", printable(&self.host))
     }
 }

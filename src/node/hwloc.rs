@@ -52,6 +52,8 @@ pub fn load(xml: &str) -> Result<Node> {
 pub enum Depth {
     /// What Flux would find here, through every vendor's library.
     AsFlux,
+    /// The same, whatever this process's cpuset.
+    Whole,
     /// The whole machine from the kernel's files, which wakes no GPU.
     Buses,
 }
@@ -60,7 +62,7 @@ pub fn discover(depth: Depth) -> Result<Node> {
     // The GL back end contacts an X server, and the x86 one moves the thread over every CPU.
     // The PCI one leaks, and only adds names to what Linux lists.
     let unwanted: &[&str] = match depth {
-        Depth::AsFlux => &["gl"],
+        Depth::AsFlux | Depth::Whole => &["gl"],
         Depth::Buses => &["gl", "x86", "pci", "cuda", "nvml", "opencl", "rsmi", "levelzero"],
     };
     // hwloc refuses to leave out a component that it was built without.
@@ -87,6 +89,9 @@ fn builder() -> Result<TopologyBuilder> {
 fn read(topology: &Topology) -> Result<Node> {
     let mut node = Node {
         hostname: info(topology.root_object(), "HostName"),
+        cpu_model: topology
+            .objects_with_type(ObjectType::Package)
+            .find_map(|it| info(it, "CPUModel")),
         cores: cores(topology)?,
         domains: domains(topology)?,
         nics: nics(topology)?,

@@ -25,6 +25,7 @@ use crate::{CoreId, Cpu, Id, IdSet, NumaId, Result, bail};
 pub struct Node {
     /// The host that the XML was recorded on.
     pub hostname: Option<String>,
+    pub cpu_model: Option<String>,
     /// Cores, at the position of their id.
     pub cores: Vec<Core>,
     /// NUMA domains in ascending order, with those that have no CPUs.
@@ -135,6 +136,11 @@ impl Node {
     /// Discovers the machine that this process runs on, as Flux would.
     pub fn discover() -> Result<Self> {
         hwloc::discover(hwloc::Depth::AsFlux)
+    }
+
+    /// The same, with the CPUs and the memory that this process's cpuset lacks.
+    pub fn discover_whole() -> Result<Self> {
+        hwloc::discover(hwloc::Depth::Whole)
     }
 
     /// The same node, where the cores that have threads among `cpus` have no others.

@@ -16,6 +16,7 @@ use serde_json::Value;
 pub use self::binding::{Binding, GpuChoice, MapEntry, Mode};
 pub use self::keys::{KEYS, SITE_KEYS, help};
 pub use self::keyword::unknown;
+pub use self::site::{SITE_FILE, off_switch};
 pub use self::values::{
     Cores, GpuIds, GpuVariable, Mem, Numbering, Order, Reserve, Schedule, Threads, Visible,
 };

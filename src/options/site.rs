@@ -1,7 +1,7 @@
 //! The site file: defaults for every job, and the keys that a job cannot set.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,7 +11,13 @@ use super::{Options, Origin, as_text};
 use crate::{Context, ErrorKind, Result, text};
 
 /// Where the site file is, unless a front end is told otherwise.
-const SITE_FILE: &str = "/etc/job-affinity.toml";
+pub const SITE_FILE: &str = "/etc/job-affinity.toml";
+
+/// The file beside the site file whose presence turns the plugins off, if it is there.
+pub fn off_switch(site_file: Option<&Path>) -> Option<PathBuf> {
+    Some(site_file.unwrap_or(Path::new(SITE_FILE)).with_extension("off"))
+        .filter(|file| file.exists())
+}
 
 type Table = BTreeMap<Spanned<String>, Value>;
 

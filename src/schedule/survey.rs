@@ -8,7 +8,7 @@ use super::Layout;
 use crate::launcher::flux::handoff::Conf;
 use crate::launcher::flux::{Broker, Instance, RankResources};
 use crate::machine::DriverFiles;
-use crate::options::{Options, Origin, SCHEDULE};
+use crate::options::{Options, Origin, SCHEDULE, Schedule, off_switch};
 use crate::variables::SCHEDULE_VARIABLE;
 use crate::{Context, CoreId, GpuId, IdSet, Result};
 
@@ -30,6 +30,11 @@ pub struct Survey {
 impl Member {
     pub fn find(conf: Conf) -> Result<Self> {
         let instance = Instance::ask(Broker::connect()?, true)?;
+        if off_switch(conf.config.as_deref()).is_some() {
+            let mut options = Options::default();
+            options.schedule = Schedule::Off;
+            return Ok(Self { options, instance, conf });
+        }
         let mut options = Options::of_site(conf.config.as_deref())?;
         if let Some(value) = std::env::var(SCHEDULE_VARIABLE).ok().filter(|it| !it.is_empty()) {
             options.set_from(Origin::Enclosing, SCHEDULE, &value).context(SCHEDULE_VARIABLE)?;
@@ -44,9 +49,10 @@ impl Member {
         let machine = instance.machine(&instance.broker.hwloc_xml()?, drivers, options)?;
         let node = &machine.node;
         // An instance that discovers its resources has no R until every broker has started.
-        let discovered =
-            RankResources { cores: node.core_ids(), gpus: IdSet::below(node.gpus.len()) };
-        let listed = instance.broker.own_inventory()?.map_or(discovered, |own| own.resources);
+        let listed = instance
+            .broker
+            .own_inventory()?
+            .map_or(RankResources::discovered(node), |own| own.resources);
         node.check_cores(&listed.cores)?;
         let mut held = Vec::new();
         if !listed.gpus.is_empty() {

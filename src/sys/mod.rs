@@ -4,6 +4,8 @@
 #[cfg(feature = "cli")]
 pub mod exec;
 pub mod flux;
+#[cfg(feature = "cli")]
+pub mod runtimes;
 pub mod symbols;
 
 use std::ffi::{OsStr, OsString, c_int, c_ulong};

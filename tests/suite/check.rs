@@ -1,4 +1,4 @@
-//! `affinity-check check`, on one node and on fleets.
+//! `affinity-check check`, on one node.
 
 use std::path::Path;
 use std::process::Command;
@@ -37,12 +37,12 @@ pub fn names(report: &Value) -> String {
     .join(" ")
 }
 
-fn verdict(command: &mut Command) -> (i32, String) {
+pub fn verdict(command: &mut Command) -> (i32, String) {
     let (status, report) = outcome(command);
     (status, names(&report))
 }
 
-fn check(file: &Path) -> Command {
+pub fn check(file: &Path) -> Command {
     let mut command = affinity_check();
     command.arg("check").arg(file);
     command
@@ -53,7 +53,6 @@ fn cases_16_and_26_and_the_verdict_on_every_recording() {
     for (name, _) in recorded_nodes() {
         let expected = match name.as_str() {
             "tioga-no-locality" => Some("gpu-no-locality"),
-            "h200-turin-drm-only" | "conan-mixed" => Some("gpu-uncounted"),
             "aws-p4d-trimmed" => Some("no-cores"),
             _ => None,
         };
@@ -62,6 +61,9 @@ fn cases_16_and_26_and_the_verdict_on_every_recording() {
         assert!(found.contains(expected.unwrap_or_default()), "{name}: {found}");
     }
     let Some(file) = recording("tioga-no-locality") else { return };
+    for name in ["h200-turin-drm-only", "conan-mixed"] {
+        assert_mentions(&succeed(&mut check(&recording(name).unwrap())), &["WARN gpu-uncounted"]);
+    }
     assert_mentions(
         &text(&check(&file).output().unwrap().stdout),
         &["FAIL gpu-no-locality", "GPUs 0-7", "HWLOC_COMPONENTS=x86"],
@@ -86,13 +88,14 @@ fn the_report_says_how_fluxs_binder_would_fare() {
 
 #[test]
 fn inherited_variables_that_hide_gpus_are_a_warning() {
-    let (status, report) = outcome(
-        check(&model_file("tioga"))
+    let (_, report) = outcome(
+        affinity_check()
+            .env("HWLOC_XMLFILE", model_file("tioga"))
             .env("ROCR_VISIBLE_DEVICES", "1")
             .env("CUDA_VISIBLE_DEVICES", "1"),
     );
-    assert_eq!((status, names(&report).as_str()), (0, "gpus-hidden"));
-    assert_mentions(&report["findings"][0]["evidence"].to_string(), &["would hide GPUs 0-7"]);
+    let hidden = report["findings"].as_array().unwrap().last().unwrap().to_string();
+    assert_mentions(&hidden, &["gpus-hidden", "\"warn\"", "would hide GPUs 0-7"]);
 }
 
 #[test]
@@ -126,7 +129,11 @@ fn r_and_an_expect_file_are_held_against_the_node() {
     assert_eq!(with("--expect", met), (0, String::new()));
     assert_eq!(
         with("--expect", "gpus = 4\ngpu-link = 63"),
-        (1, "gpus is 8, not 4; the link of GPU 0 is 31.5 GB/s, below 63".into())
+        (
+            1,
+            "gpus is 8, not 4; the link of a GPU at NUMA 0, cores 0-7 is 31.5 GB/s, below 63"
+                .into()
+        )
     );
     assert_eq!(with("--expect", &Model::named("tioga").xml()).0, 0);
     assert_mentions(&with("--expect", &Model::named("polaris").xml()).1, &["64 cores, not 32"]);
@@ -172,90 +179,6 @@ fn this_node_passes_unless_the_kernel_ignores_a_bind() {
     }
     let (status, found) = verdict(affinity_check().env("LD_PRELOAD", shim));
     assert!(status == 1 && found.contains("bind-not-honoured"), "{found}");
-}
-
-fn write_fleet(
-    folder: &Path,
-    nodes: u32,
-    change: impl Fn(u32, &mut Model) -> Option<(&'static str, &'static str)>,
-) {
-    for number in 1..=nodes {
-        let mut model = Model { serial: number, ..Model::named("tioga") };
-        let (from, to) = change(number, &mut model).unwrap_or(("", ""));
-        std::fs::write(
-            folder.join(format!("tioga{number}.xml")),
-            model.xml().replacen(from, to, 1),
-        )
-        .unwrap();
-    }
-}
-
-#[test]
-fn a_fleet_names_its_odd_nodes_and_what_differs() {
-    let folder = scratch();
-    write_fleet(folder.path(), 30, |_, _| None);
-    assert_mentions(&succeed(&mut check(folder.path())), &["30 of 30 nodes have 64 cores", "PASS"]);
-    write_fleet(folder.path(), 30, |number, model| {
-        match number {
-            9..=11 => drop(model.gpus.remove(2)),
-            14 => model.gpus[0].at = "l3 7".into(),
-            20 => return Some(("31.507692", "15.753846")),
-            25 => model.serial = 26,
-            _ => {}
-        }
-        None
-    });
-    let (status, report) = outcome(&mut check(folder.path()));
-    assert_eq!((status, &report["failed"]), (1, &json!("tioga[9-11,14,20,25-26]")));
-    std::fs::write(folder.path().join("tioga2.xml"), "<topology").unwrap();
-    let output = check(folder.path()).output().unwrap();
-    let report = text(&output.stdout);
-    assert_mentions(
-        &report,
-        &[
-            "odd-node on tioga[9-11]: 7 GPUs, not 8; 0 GPUs at NUMA 1, cores 16-23, not 1",
-            "odd-node on tioga14: 0 GPUs at NUMA 0, cores 0-7, not 1; 2 GPUs at NUMA 3, cores 56-63, not 1",
-            "odd-node on tioga20: a GPU link of 15.8 GB/s at NUMA 0, cores 0-7, not 31.5",
-            "uuid-on-two-nodes on tioga[25-26]",
-            "UNREADABLE",
-            "tioga2.xml",
-        ],
-    );
-    assert!(
-        output.status.code() == Some(2) && report.lines().count() <= 12 && output.stderr.is_empty(),
-        "{report}"
-    );
-}
-
-#[test]
-fn a_running_instance_is_checked_rank_by_rank() {
-    let folder = scratch();
-    write_fleet(folder.path(), 4, |number, model| model.gpus.pop_if(|_| number == 3).and(None));
-    let nodes = (1..=4).map(|number| folder.path().join(format!("tioga{number}.xml"))).collect();
-    let Some(flux) =
-        RealFlux::start_with(&Setup { nodes, ..Setup::default() }, &["--test-exit-mode=leader"])
-    else {
-        return;
-    };
-    let check = || {
-        let mut command = flux.command(env!("CARGO_BIN_EXE_affinity-check"));
-        command.args(["check", "--flux"]);
-        command
-    };
-    assert_eq!(outcome(check().args(["--ranks", "0-1"])).0, 0);
-    let offline = "flux resource status -s offline -no {ranks} | grep -q 3";
-    assert!(
-        !flux
-            .script(&format!("flux overlay disconnect 3; until {offline}; do sleep 0.1; done"))
-            .has_failed
-    );
-    let (status, report) = outcome(&mut check());
-    assert_eq!(
-        (status, &report["nodes"], &report["failed"]),
-        (1, &json!(3), &json!("2")),
-        "{report:#}"
-    );
-    assert_eq!(report["down"], crate::sys::hostname());
 }
 
 #[test]

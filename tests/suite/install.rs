@@ -12,16 +12,18 @@ use crate::support::{
 };
 
 /// Runs make on this build's files, so that nothing is compiled again.
-fn make(folder: &Path, words: &[&str]) {
+pub fn make(folder: &Path, words: &[&str]) {
     let built = folder.join("built");
-    std::fs::create_dir_all(&built).unwrap();
-    succeed(
-        Command::new("strip")
-            .arg("-o")
-            .arg(built.join("affinity-check"))
-            .arg(env!("CARGO_BIN_EXE_affinity-check")),
-    );
-    succeed(Command::new("strip").arg("-o").arg(built.join("libjob_affinity.so")).arg(library()));
+    if std::fs::create_dir(&built).is_ok() {
+        for file in [env!("CARGO_BIN_EXE_affinity-check").into(), library()] {
+            succeed(
+                Command::new("strip")
+                    .arg("-o")
+                    .arg(built.join(file.file_name().unwrap()))
+                    .arg(file),
+            );
+        }
+    }
     succeed(
         Command::new("make")
             .current_dir(repository())
@@ -57,7 +59,7 @@ fn install_honours_destdir_and_uninstall_undoes_it() {
     let lua = std::fs::read_to_string(root.join("opt/ja/share/job-affinity/instance.lua")).unwrap();
     assert_mentions(&lua, &["\"/opt/ja/lib/libjob_affinity.so\""]);
     make(folder.path(), &[&["uninstall"], &place[..]].concat());
-    assert_eq!(files(&root), "");
+    assert_eq!(files(&root), "opt/ja/share/job-affinity/instance.lua\n", "a site may link to it");
 }
 
 #[test]

@@ -58,7 +58,10 @@ fn the_commands_for_flux_run() {
     let Some(flux) = RealFlux::start(&Setup { nodes: nodes.into(), ..Setup::default() }) else {
         return;
     };
-    let run = flux.script(&script(&commands(&["flux run", "affinity-check", "nodes=", "[ -z"])));
+    let mut lines = commands(&["flux run", "affinity-check", "nodes=", "[ -z"]);
+    // That needs GPUs, or the stand-ins of proof.rs.
+    lines.retain(|line| !line.contains("--runtime"));
+    let run = flux.script(&script(&lines));
     assert!(!run.has_failed, "{}", run.log);
 }
 

@@ -274,8 +274,10 @@ fn case_48_the_pages_treepool_key_serves_the_instance_and_its_subinstances() {
          flux alloc -N1 -x sh -ec 'id=$(flux python submit.py <job); flux job wait-event -q $id alloc; flux job info $id R'"
     ));
     assert_mentions(&run.log, &[r#""core": "0-15""#]);
-    let excluding =
-        format!("flux alloc -N2 -x --conf='resource.exclude=\"0\"' {}", verified(8, "-c1 -g1"));
+    let excluding = format!(
+        "flux alloc -N2 -x --conf=resource.noverify=true --conf='resource.exclude=\"0\"' {}",
+        verified(8, "-c1 -g1")
+    );
     assert_eq!(near(&flux.script(&excluding)), 8);
 }
 

@@ -193,7 +193,7 @@ fn a_subinstance_of_whole_nodes_asks_little() {
         .run(&job);
     assert_eq!(
         (run.placement(&tioga).as_str(), run.requests.join(" ").as_str()),
-        ("0:4", "broker.getenv resource.get")
+        ("0:4", "broker.getenv config.get resource.get")
     );
 }
 

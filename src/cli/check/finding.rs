@@ -1,13 +1,17 @@
 //! What can be wrong: each kind has a stable name, a severity and a remedy.
 
+use std::borrow::Cow;
 use std::fmt::Display;
+use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::cli::table::{BAD, DOUBTFUL};
-use crate::printable;
+use crate::ids::serde_as_text;
+use crate::options::unknown;
+use crate::{Error, Result, printable};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Fail,
@@ -16,21 +20,34 @@ pub enum Severity {
 
 macro_rules! kinds {
     ($($kind:ident $name:literal $severity:ident $remedy:literal)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
         pub enum Kind {
-            $($kind,)*
+            $(#[display($name)] $kind,)*
         }
 
         impl Kind {
             pub fn found(self, evidence: impl Display) -> Finding {
-                let (name, severity, remedy) = match self {
-                    $(Self::$kind => ($name, Severity::$severity, $remedy),)*
+                let (severity, remedy) = match self {
+                    $(Self::$kind => (Severity::$severity, $remedy),)*
                 };
-                Finding { severity, name, evidence: printable(&evidence.to_string()), remedy }
+                Finding { severity, kind: self, evidence: printable(&evidence.to_string()), remedy: remedy.into() }
+            }
+        }
+
+        impl FromStr for Kind {
+            type Err = Error;
+
+            fn from_str(name: &str) -> Result<Self> {
+                match name.trim() {
+                    $($name => Ok(Self::$kind),)*
+                    _ => Err(unknown("finding", name, &[$($name),*])),
+                }
             }
         }
     };
 }
+
+serde_as_text!(Kind);
 
 kinds! {
     NoCores "no-cores" Fail "record the whole node with lstopo"
@@ -49,7 +66,22 @@ kinds! {
         "bring the CPUs back online or restart the broker, and check for a sandbox that ignores CPU masks"
     Unexpected "expectation-not-met" Fail "repair the node, or correct the file given to --expect"
     SiteFile "site-file" Fail "correct the site file; until then jobs fail on this node"
-    Odd "odd-node" Fail "repair the nodes; check nodes of different kinds separately"
+    Odd "odd-node" Fail "repair the nodes or, if they are meant to differ, check them apart"
+    GpuClosed "gpu-closed" Fail "make the device file, and let users read and write it"
+    GpuUnknown "gpu-unknown" Fail "reset the GPU, and look for its errors in the kernel's log"
+    GpuUnlisted "gpu-no-driver" Fail "load the GPU's driver, and look for its errors in the kernel's log"
+    LinkDegraded "link-degraded" Fail "reseat the card, or reset the node"
+    PortDown "port-down" Fail "check the cable, the switch and the subnet manager"
+    MemoryLost "memory-lost" Fail "look for failed memory in the kernel's and the BMC's logs"
+    NodeNotAsked "node-not-asked" Warn "run this as the instance's owner, from a path that every node has"
+    RecordFolder "record-folder" Fail "make the folder with `install -d -m 1777`, or start record with ~/"
+    SlurmPlugin "slurm-plugin" Fail "build job-affinity again with this Slurm's headers; until then Slurm binds alone"
+    SlurmPluginRequired "slurm-plugin-required" Warn "write `optional` in plugstack.conf; a failed bind still fails its task"
+    Off "plugin-off" Warn "remove the file while the node runs no GPU job"
+    RuntimeDiffers "runtime-differs" Fail "check that the GPU works and that no library sets the variables; otherwise report it"
+    RuntimeFailed "runtime-failed" Fail "check the GPU and its driver, or give a longer --timeout"
+    RuntimeAbsent "runtime-absent" Fail "load the runtime's module, or put its folder in LD_LIBRARY_PATH"
+    RuntimeNotAsked "runtime-not-asked" Warn "run this where the GPUs are open to it"
     SharedUuid "uuid-on-two-nodes" Fail "record each node's XML on that node, rather than copying one"
     UuidAbsent "uuid-absent" Warn "none needed: tasks get indexes, or UUIDs from the driver where it has them"
     UuidPlaceholder "uuid-placeholder" Warn "update the GPU's driver or firmware; until then tasks get indexes"
@@ -69,21 +101,26 @@ kinds! {
     UnknownLocality "locality-unknown" Warn "run affinity-check on this node"
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Finding {
     pub severity: Severity,
-    pub name: &'static str,
+    #[serde(rename = "name")]
+    pub kind: Kind,
     pub evidence: String,
-    pub remedy: &'static str,
+    pub remedy: Cow<'static, str>,
 }
 
 impl Finding {
+    pub fn into_warning(self) -> Self {
+        Self { severity: Severity::Warn, ..self }
+    }
+
     /// Two lines; `place` says where it was found, if that is not clear.
     pub fn render(&self, place: Option<&str>) -> String {
-        let Self { severity, name, evidence, remedy } = self;
+        let Self { severity, kind, evidence, remedy } = self;
         let (word, style) =
             if *severity == Severity::Fail { ("FAIL", BAD) } else { ("WARN", DOUBTFUL) };
         let place = place.map(|place| format!(" on {}", printable(place))).unwrap_or_default();
-        format!("{style}{word}{style:#} {name}{place}: {evidence}\n     remedy: {remedy}\n")
+        format!("{style}{word}{style:#} {kind}{place}: {evidence}\n     remedy: {remedy}\n")
     }
 }

@@ -1,14 +1,100 @@
 //! The checks that ask the machine itself: its drivers, its kernel and the environment.
 
-use super::recorded::name_gpus;
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::recorded::{self, name_gpus};
+use super::shape::{self, Gauge, Readings, Shape};
 use super::{Finding, Kind};
 use crate::cli::output::counted;
+use crate::cli::runtime::Proof;
 use crate::job::visible;
 use crate::node::drivers::Drivers;
-use crate::node::{Gpu, Node, Vendor};
+use crate::node::drivers::health::{Fault, Link};
+use crate::node::{Fabric, Gpu, Node, Vendor};
 use crate::sys::{self, CpuMask};
 use crate::variables::{DEVICE_LISTS, Variables};
 use crate::{Cpu, IdSet, Result, join};
+
+/// What a node is like now, which its topology may not tell.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Live {
+    pub findings: Vec<Finding>,
+    pub readings: Readings,
+    /// `None` if no driver was asked.
+    pub working_gpus: Option<usize>,
+    /// Whether a device cgroup hid GPUs from the check.
+    pub is_contained: bool,
+    pub proof: Proof,
+}
+
+impl Live {
+    /// Of a node that can only be taken to be as it was recorded.
+    pub fn as_recorded(node: &Node) -> Self {
+        let (findings, readings) = (recorded::oddities(node).collect(), shape::readings(node));
+        Self {
+            findings,
+            readings,
+            working_gpus: None,
+            is_contained: false,
+            proof: Proof::default(),
+        }
+    }
+
+    /// `node` is `recorded` as the drivers correct it.
+    pub fn ask(recorded: &Node, node: &Node, drivers: &Drivers) -> Self {
+        let mut now = recorded.clone();
+        drivers.refresh(&mut now);
+        let mut live = Self::as_recorded(&now);
+        let mut findings = narrow_links(&now, drivers);
+        for (gauge, what) in
+            Shape::of(recorded).shortfalls(&live.readings, &shape::readings(recorded))
+        {
+            let kind = match gauge {
+                Gauge::GpuLink | Gauge::NicLink => Kind::LinkDegraded,
+                Gauge::Port => Kind::PortDown,
+                Gauge::Memory => Kind::MemoryLost,
+            };
+            if kind != Kind::LinkDegraded || findings.iter().all(|other| other.kind != kind) {
+                live.findings.retain(|warning| warning.kind != kind);
+                findings
+                    .push(kind.found(format!("since its topology was read, the node has {what}")));
+            }
+        }
+        findings.extend(drivers.faults(recorded).into_iter().map(|(pci, fault)| match fault {
+            Fault::Closed(cause) => {
+                Kind::GpuClosed.found(format!("the GPU at {pci} cannot be opened: {cause}"))
+            }
+            Fault::Unknown => {
+                Kind::GpuUnknown.found(format!("the driver lists the GPU at {pci} as unknown"))
+            }
+            Fault::Unlisted => Kind::GpuUnlisted.found(format!("no driver lists the GPU at {pci}")),
+        }));
+        live.findings.extend(findings.into_iter().chain(stale_topology(recorded, node, drivers)));
+        Self {
+            working_gpus: Some(drivers.working_gpus(recorded)),
+            is_contained: drivers.is_contained(),
+            ..live
+        }
+    }
+}
+
+/// Links that have fewer lanes than both of their ends. Resting changes only the speed.
+fn narrow_links(node: &Node, drivers: &Drivers) -> Vec<Finding> {
+    let nics =
+        node.nics.iter().filter(|nic| nic.fabric != Fabric::Ethernet).map(|nic| ("NIC", nic.pci));
+    let devices = node.all_gpus().filter_map(|gpu| Some(("GPU", gpu.pci?))).chain(nics);
+    let narrow = |(noun, pci)| {
+        let Link { width, most_width, .. } =
+            drivers.links(pci).into_iter().find(|link| link.width < link.most_width)?;
+        Some(
+            Kind::LinkDegraded
+                .found(format!("the {noun} at {pci} has {width} of {most_width} lanes")),
+        )
+    };
+    BTreeSet::from_iter(devices).into_iter().filter_map(narrow).collect()
+}
 
 pub fn inherited_variables(node: &Node, variables: &Variables) -> Option<Finding> {
     let shown = visible::gpus(node, variables);
@@ -20,13 +106,13 @@ pub fn inherited_variables(node: &Node, variables: &Variables) -> Option<Finding
     Some(Kind::Hidden.found(format!("{settings} would hide {hidden}")))
 }
 
-/// `node` is `recorded` as the drivers correct it.
-pub fn stale_topology(recorded: &Node, node: &Node, drivers: &Drivers) -> Vec<Finding> {
-    let is_gone = |gpu: &&Gpu| drivers.confirms(recorded, gpu) == Some(false);
+fn stale_topology(recorded: &Node, node: &Node, drivers: &Drivers) -> Vec<Finding> {
+    let is_gone = |gpu: &&Gpu| drivers.has_lost(recorded, gpu);
     // A broker that runs on part of a node has only the GPUs beside its CPUs in its topology.
     let cpus = recorded.cpus();
     let is_new = |gpu: &&Gpu| {
         !recorded.all_gpus().any(|other| other.is_same(gpu) && other.partitions == gpu.partitions)
+            && !recorded.uncounted_gpus.iter().any(|board| board.shares_device_with(gpu))
             && (gpu.locality.cpus.is_empty() || gpu.locality.cpus.intersects(&cpus))
     };
     let new = node.uncounted_gpus.iter().filter(is_new).count();

@@ -3,27 +3,35 @@
 mod binders;
 mod expect;
 mod finding;
+mod kinds;
 mod live;
 mod recorded;
+mod remote;
 mod report;
+mod setup;
+mod severity;
 mod shape;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use self::expect::Expectation;
 pub use self::finding::{Finding, Kind, Severity};
+use self::live::Live;
 use self::report::{Digest, Tally, Unreadable};
+use self::severity::{Rules, Severities};
 pub use self::shape::Shape;
-use super::fleet::{self, Fleet, Member, Sources};
+use super::fleet::{Fleet, Member, Sources};
 use super::output::{Format, Status, print, to_json};
+use super::runtime;
 use super::source::{Here, Source};
-use crate::job::{GpuTable, Job};
-use crate::launcher::flux::{Broker, Instance, Resources};
+use crate::job::GpuTable;
+use crate::launcher::flux::{Broker, Instance, RankResources, Resources};
 use crate::machine::{DriverFiles, Machine, Topology};
-use crate::options::{Numbering, Options};
-use crate::plan::place;
-use crate::{Context, Error, IdSet, Rank, Result, bail, sys};
+use crate::node::Node;
+use crate::options::{Numbering, Options, SITE_FILE};
+use crate::{Context, IdSet, Rank, Result, bail, join, sys};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -38,6 +46,20 @@ pub struct Arguments {
     /// What each node must have: a TOML file of counts, or the XML of a good node
     #[arg(long, value_name = "FILE")]
     expect: Option<PathBuf>,
+    /// Also ask CUDA, ROCr, HIP or Level Zero what a task with each GPU, and with none, would see
+    #[arg(long)]
+    runtime: bool,
+    /// How long a runtime, or with --flux a node, may take to answer
+    #[arg(long, value_name = "SECONDS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    #[command(flatten)]
+    severities: Severities,
+    /// The JSON's `drain` is empty if more than this share of the nodes, and more than one, have failed
+    #[arg(long, value_name = "PERCENT", default_value_t = 5, value_parser = clap::value_parser!(u8).range(0..=100))]
+    drain_limit: u8,
+    /// Tell the check that runs --flux of this node
+    #[arg(long, hide = true)]
+    as_part: bool,
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -47,6 +69,8 @@ pub struct Arguments {
 struct Demands {
     expectation: Option<Expectation>,
     site: Result<Options>,
+    /// Whether what Flux counts matters.
+    is_for_flux: bool,
 }
 
 impl Demands {
@@ -54,76 +78,109 @@ impl Demands {
         self.site.as_ref().map_or(Numbering::Topology, |site| site.numbering)
     }
 
-    fn check(&self, machine: &Machine) -> impl Iterator<Item = Finding> {
-        let unmet = self.expectation.as_ref().and_then(|wanted| wanted.check(&machine.node));
-        let refusal = self.try_site(machine).err().map(|error| Kind::SiteFile.found(error));
-        unmet.into_iter().chain(refusal)
-    }
-
-    /// The site file must be readable, and let a job of the whole node start.
-    fn try_site(&self, machine: &Machine) -> Result<()> {
-        let (node, site) = (&machine.node, self.site.as_ref().map_err(Error::clone)?);
-        let whole = GpuTable::of_node(node, site.numbering).allocate_all(node);
-        if let (Some(_), Ok(whole)) = (site.given().next(), whole) {
-            place(machine, &Job::new(whole, 1, site.clone()))?;
-        }
-        Ok(())
+    /// `recorded` is the machine's node as hwloc has it.
+    fn check(&self, recorded: &Node, machine: &Machine, live: &Live) -> Vec<Finding> {
+        let mut findings = recorded::check(recorded, &machine.node, self.is_for_flux);
+        findings.extend(
+            self.expectation.as_ref().and_then(|it| it.check(recorded, &machine.node, live)),
+        );
+        findings.extend(setup::site_file(&self.site, machine));
+        findings
     }
 }
 
 pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
     let Arguments { sources, expect, ranks, rank, .. } = arguments;
-    let expectation = expect.as_deref().map(Expectation::read).transpose()?;
-    let demands = match (sources.source.site(here), &sources.source.config) {
+    let mut rules = Rules::default();
+    let expectation =
+        expect.as_deref().map(|file| Expectation::read(file, &mut rules)).transpose()?;
+    rules.add(&arguments.severities)?;
+    let is_recorded = !sources.are_this_node() && !sources.flux;
+    if is_recorded && arguments.runtime && sources.source.sysroot.is_none() {
+        bail!("a recording has no runtime to ask; run --runtime on the node, or with --flux");
+    }
+    let site = match (sources.source.site(here), &sources.source.config) {
         (Err(error), Some(file)) if !file.exists() => return Err(error),
-        (site, _) => Demands { expectation, site },
+        // This machine's site file need not be that of the recorded one.
+        (_, None) if is_recorded => Ok(Options::default()),
+        (site, _) => site,
     };
+    let demands =
+        Demands { expectation, site, is_for_flux: sources.are_for_flux() || here.broker.is_some() };
+    if arguments.as_part {
+        return tell_of_this_node(arguments, here, &demands);
+    }
     let only = ranks.as_deref().map(str::parse).transpose().context("--ranks")?;
     let tally = match sources.single()? {
         Some(source) => check_one(arguments, here, &source, &demands)?,
         None if rank.is_some() => bail!("--rank needs a single node"),
-        None => check_fleet(Fleet::open(sources, only.as_ref())?, &demands)?,
+        None => check_fleet(arguments, Fleet::open(sources, only.as_ref())?, &demands)?,
     };
-    let report = tally.finish();
+    let report = tally.finish(&rules, arguments.drain_limit.into());
     print(&if arguments.format == Format::Json { to_json(&report)? } else { report.render() })?;
     Ok(report.status)
 }
 
-fn check_one(arguments: &Arguments, here: &Here, one: &Source, demands: &Demands) -> Result<Tally> {
-    let (recorded, _) = one.topology(here)?.read()?;
+/// A topology as hwloc has it, the machine as the drivers correct it, and what the node is like now.
+fn observe(
+    arguments: &Arguments,
+    here: &Here,
+    one: &Source,
+    topology: Topology,
+    demands: &Demands,
+) -> Result<(Node, Machine, Live)> {
+    let (recorded, _) = topology.read()?;
     let machine = one.load_from(Topology::Read(recorded.clone()), Options::default())?;
-    let node = &machine.node;
+    // Flux can be given another machine's XML for testing, which no driver here would confirm.
+    let short = |host: &str| host.split('.').next().unwrap_or_default().to_owned();
+    let is_own_xml =
+        recorded.hostname.as_deref().is_none_or(|host| short(host) == short(&sys::hostname()));
+    let mut live = match machine.drivers.as_ref().filter(|_| is_own_xml || one.sysroot.is_some()) {
+        Some(drivers) => Live::ask(&recorded, &machine.node, drivers),
+        None => Live::as_recorded(&recorded),
+    };
+    let (file, site) = (one.site_file(here), demands.site.clone().unwrap_or_default());
+    if one.topology.is_none() {
+        let in_force = file.as_deref().unwrap_or(Path::new(SITE_FILE));
+        live.findings.extend(live::binding(&machine.node)?);
+        live.findings.extend(setup::rights_to_site_file(in_force, one.config.is_none()));
+        live.findings.extend(
+            setup::record_folder(&site).into_iter().chain(setup::switched_off(file.as_deref())),
+        );
+        live.findings.extend(setup::slurm_plugin(&here.variables));
+    } else {
+        live.findings.extend(file.and_then(|file| setup::rights_to_site_file(&file, false)));
+    }
+    if arguments.runtime {
+        let patience = Duration::from_secs(arguments.timeout.into());
+        live.proof = runtime::check_node(&machine, &site, &here.variables, patience);
+    }
+    Ok((recorded, machine, live))
+}
+
+fn tell_of_this_node(arguments: &Arguments, here: &Here, demands: &Demands) -> Result<Status> {
+    let broker = here.broker.clone().map_or_else(Broker::connect, Ok)?;
+    let topology = Topology::Exported(broker.hwloc_xml()?.into(), None);
+    let (_, machine, mut live) =
+        observe(arguments, here, &arguments.sources.source, topology, demands)?;
+    live.findings.extend(setup::site_file(&demands.site, &machine));
+    print(&(serde_json::to_string(&(broker.rank()?, live)).context("JSON")? + "\n"))
+}
+
+fn check_one(arguments: &Arguments, here: &Here, one: &Source, demands: &Demands) -> Result<Tally> {
+    let (recorded, machine, live) =
+        observe(arguments, here, one, one.whole_topology(here)?, demands)?;
     let name = match &one.topology {
         Some(file) => file.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
         None => sys::hostname(),
     };
-
-    let mut findings = recorded::check(&recorded, node);
-    findings.extend(demands.check(&machine));
-    findings.extend(live::inherited_variables(node, &here.variables));
-    // Flux can be given another machine's XML for testing, which no driver here would confirm.
-    let is_own_xml = recorded.hostname.as_ref().is_none_or(|host| *host == name);
-    if let Some(drivers) = &machine.drivers
-        && (is_own_xml || one.sysroot.is_some())
-    {
-        findings.extend(live::stale_topology(&recorded, node, drivers));
-    }
+    let mut findings = demands.check(&recorded, &machine, &live);
     if one.topology.is_none() {
-        findings.extend(live::binding(node)?);
+        findings.extend(live::inherited_variables(&machine.node, &here.variables));
     }
-
-    let mut resources = arguments.sources.given_resources()?;
-    if let (None, Some(broker)) = (&resources, &here.broker) {
-        resources = Some(broker.survey()?.resources);
-    }
-    if let Some(resources) = resources {
-        let own_rank = here.broker.as_ref().map(Broker::rank).transpose()?;
-        let own_rank = own_rank.filter(|&rank| resources.ranks().contains(rank));
-        let is_own = |host: &String| *host == name || recorded.hostname.as_ref() == Some(host);
-        let ranks = match arguments.rank.map(Rank).or(own_rank) {
-            Some(rank) => resources.of_rank(rank).map(|_| IdSet::from_iter([rank]))?,
-            None => ranks_of(&resources, is_own)?,
-        };
+    let is_own = |host: &String| *host == name || recorded.hostname.as_ref() == Some(host);
+    let listed = listed_for_one(arguments, here, is_own)?;
+    if !listed.is_empty() {
         let (own, table) = match &here.broker {
             Some(broker) => {
                 let instance = Instance::ask(broker.clone(), true)?;
@@ -132,31 +189,76 @@ fn check_one(arguments: &Arguments, here: &Here, one: &Source, demands: &Demands
                 let table = instance.gpu_table(&own, demands.numbering())?;
                 (own.node, table)
             }
-            None => (node.clone(), GpuTable::of_node(node, demands.numbering())),
+            None => (machine.node.clone(), GpuTable::of_node(&machine.node, demands.numbering())),
         };
-        let by_rank = resources.by_rank()?;
-        for listed in BTreeSet::from_iter(ranks.iter().filter_map(|rank| by_rank.get(&rank))) {
-            findings.extend(recorded::resources(&own, &table, listed));
-        }
+        findings.extend(listed.iter().flat_map(|listed| recorded::resources(&own, &table, listed)));
     }
     let mut tally = Tally::default();
-    tally.add(name, Digest::new(&machine, findings));
+    tally.add(name, "", Digest::new(&recorded, &machine, live, findings));
     Ok(tally)
+}
+
+/// What R lists for the ranks that a single node stands for. A prolog must not ask rank 0 for that.
+fn listed_for_one(
+    arguments: &Arguments,
+    here: &Here,
+    is_own: impl Fn(&String) -> bool,
+) -> Result<BTreeSet<RankResources>> {
+    let resources = match (arguments.sources.given_resources()?, &here.broker) {
+        (Some(given), _) => given,
+        (None, Some(broker)) if arguments.rank.is_some() => broker.survey()?.resources,
+        (None, Some(broker)) => {
+            let own = match broker.own_inventory()? {
+                // A subinstance that discovers its resources lists all that its topology has.
+                None if broker.job_path()?.is_some() => {
+                    Some(RankResources::discovered(&Node::from_exported_xml(&broker.hwloc_xml()?)?))
+                }
+                own => own.map(|own| own.resources),
+            };
+            return Ok(own.into_iter().collect());
+        }
+        (None, None) => return Ok(BTreeSet::new()),
+    };
+    let own_rank = here.broker.as_ref().map(Broker::rank).transpose()?;
+    let own_rank = own_rank.filter(|&rank| resources.ranks().contains(rank));
+    let ranks = match arguments.rank.map(Rank).or(own_rank) {
+        Some(rank) => resources.of_rank(rank).map(|_| IdSet::from_iter([rank]))?,
+        None => ranks_of(&resources, is_own)?,
+    };
+    let by_rank = resources.by_rank()?;
+    Ok(BTreeSet::from_iter(ranks.iter().filter_map(|rank| by_rank.get(&rank).copied()))
+        .into_iter()
+        .cloned()
+        .collect())
 }
 
 /// The ranks that a single node stands for: its own, or all of them if R does not name it.
 fn ranks_of(resources: &Resources, is_own: impl Fn(&String) -> bool) -> Result<IdSet<Rank>> {
-    let named = fleet::hosts_of(resources)?.into_iter().filter(|(_, host)| is_own(host));
+    let named = resources.hosts()?.into_iter().filter(|(_, host)| is_own(host));
     let own: IdSet<Rank> = named.map(|(rank, _)| rank).collect();
     Ok(if own.is_empty() { resources.ranks() } else { own })
 }
 
-fn check_fleet(fleet: Fleet, demands: &Demands) -> Result<Tally> {
+fn check_fleet(arguments: &Arguments, fleet: Fleet, demands: &Demands) -> Result<Tally> {
     let listed = fleet.resources.as_ref().map(Resources::by_rank).transpose()?;
+    let remote = fleet.ranks().map(|ranks| remote::ask(arguments, ranks)).transpose()?;
     let digest = |member: &Member, machine: &Machine| {
-        let node = &machine.node;
-        let mut findings = recorded::check(node, node);
-        findings.extend(demands.check(machine));
+        let (node, mut live) = (&machine.node, Live::as_recorded(&machine.node));
+        if let Some(remote) = &remote {
+            match member.rank.and_then(|rank| remote.answers.get(&rank)) {
+                Some(answer) => live = answer.clone(),
+                None => {
+                    let finding = Kind::NodeNotAsked
+                        .found(format!("only its cached topology was checked: {}", remote.trouble));
+                    live.findings.push(if arguments.runtime {
+                        Kind::RuntimeFailed.found(finding.evidence)
+                    } else {
+                        finding
+                    });
+                }
+            }
+        }
+        let mut findings = demands.check(node, machine, &live);
         // A subinstance's ids do not name positions in its own topology.
         if !fleet.is_subinstance
             && let Some(listed) = &listed
@@ -167,11 +269,18 @@ fn check_fleet(fleet: Fleet, demands: &Demands) -> Result<Tally> {
                 None => vec![Kind::NotInResources.found("R has no host or rank of this name")],
             });
         }
-        Digest::new(machine, findings)
+        Digest::new(node, machine, live, findings)
     };
     let mut tally = Tally::default();
-    fleet.each(digest, |Member { name, .. }, digest| match digest {
-        Ok(digest) => tally.add(name, digest),
+    fleet.each(digest, |Member { name, rank }, digest| match digest {
+        Ok(digest) => {
+            let listed = fleet.resources.as_ref().zip(rank);
+            tally.add(
+                name,
+                &join(listed.into_iter().flat_map(|(all, rank)| all.properties(rank)), ","),
+                digest,
+            );
+        }
         Err(error) => tally.unreadable.push(Unreadable { node: name, error: error.to_string() }),
     })?;
     tally.down = fleet.down;

@@ -5,15 +5,16 @@ use crate::cli::output::{counted, listed};
 use crate::job::GpuTable;
 use crate::join;
 use crate::launcher::flux::RankResources;
-use crate::node::{Gpu, Node, Uuid};
+use crate::node::{Domain, Fabric, Gpu, Nic, Node, Uuid};
 
 pub fn name_gpus<'a>(gpus: impl Iterator<Item = &'a Gpu>) -> Option<String> {
     listed("GPU", gpus.map(|gpu| gpu.index))
 }
 
 /// `recorded` is what hwloc says, and so what the scheduler knows; `node` is that as the drivers correct it.
-pub fn check(recorded: &Node, node: &Node) -> Vec<Finding> {
+pub fn check(recorded: &Node, node: &Node, is_for_flux: bool) -> Vec<Finding> {
     let mut findings = Vec::new();
+    let of_flux = |finding: Finding| if is_for_flux { finding } else { finding.into_warning() };
     if recorded.cores.is_empty() {
         findings.push(Kind::NoCores.found("the topology lists no cores"));
     }
@@ -23,19 +24,20 @@ pub fn check(recorded: &Node, node: &Node) -> Vec<Finding> {
         let sysfs = if is_repaired { "; sysfs knows better, and jobs use that" } else { "" };
         let domains = counted(recorded.numa_of(recorded.core_ids().iter()).len(), "NUMA domain");
         let evidence = format!("the topology attaches {gpus} to all {domains} alike{sysfs}");
-        findings.push(Kind::NoLocality.found(evidence));
+        let finding = Kind::NoLocality.found(evidence);
+        findings.push(if is_repaired { of_flux(finding) } else { finding });
     }
     if !recorded.uncounted_gpus.is_empty() {
         let addresses = join(recorded.uncounted_gpus.iter().filter_map(|gpu| gpu.pci), ", ");
         let (known, total) = (recorded.gpus.len(), counted(recorded.all_gpus().count(), "GPU"));
         let evidence = format!("Flux counts {known} of {total}, and misses {addresses}");
-        findings.push(Kind::Uncounted.found(evidence));
+        findings.push(of_flux(Kind::Uncounted.found(evidence)));
     }
     let gpus = &recorded.gpus;
     let is_repeat = |&id: &usize| gpus[..id].iter().any(|other| other.is_same(&gpus[id]));
     if let Some(gpus) = name_gpus((0..gpus.len()).filter(is_repeat).map(|id| &gpus[id])) {
         let evidence = format!("Flux gives {gpus} one id for each back end");
-        findings.push(Kind::CountedTwice.found(evidence));
+        findings.push(of_flux(Kind::CountedTwice.found(evidence)));
     }
     let divided = name_gpus(node.all_gpus().filter(|gpu| gpu.has_instances));
     findings.extend(divided.map(|gpus| Kind::Mig.found(format!("MIG has divided {gpus}"))));
@@ -49,6 +51,27 @@ pub fn check(recorded: &Node, node: &Node) -> Vec<Finding> {
         findings.extend(evidence.map(|evidence| kind.found(evidence)));
     }
     findings
+}
+
+/// What is seldom meant. Only a good node can tell, so these warn.
+pub fn oddities(node: &Node) -> impl Iterator<Item = Finding> {
+    let is_down = |nic: &&Nic| {
+        nic.port.is_none() && matches!(nic.fabric, Fabric::InfiniBand | Fabric::Slingshot)
+    };
+    let down = join(node.nics.iter().filter(is_down).map(|nic| &nic.name), ", ");
+    let down = (!down.is_empty()).then(|| Kind::PortDown.found(format!("no port of {down} is up")));
+
+    let cores = |id| node.cores.iter().filter(|core| core.numa == id).count() as u64;
+    let per_core =
+        |domain: &Domain| Some((domain.id, domain.memory.checked_div(cores(domain.id))?));
+    let sizes = Vec::from_iter(node.domains.iter().filter_map(per_core));
+    let most = sizes.iter().map(|&(_, size)| size).max().unwrap_or(0);
+    let small =
+        listed("domain", sizes.iter().filter(|&&(_, size)| size < most / 5 * 3).map(|&(id, _)| id));
+    let small = small.map(|ids| {
+        Kind::MemoryLost.found(format!("the cores of NUMA {ids} have much less memory than others"))
+    });
+    down.into_iter().chain(small).map(Finding::into_warning)
 }
 
 /// Whether R lists only what the node has, and what a subinstance was granted.

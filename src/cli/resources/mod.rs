@@ -11,7 +11,7 @@ use serde_json::json;
 
 use self::target::{Scheduler, check_treepool_ranks};
 use self::tree::{Level, Tree};
-use super::fleet::{self, Fleet, Member, Sources};
+use super::fleet::{Fleet, Member, Sources};
 use super::output::{Format, Status, counted, print};
 use super::source::Here;
 use crate::launcher::flux::{Broker, RankResources, Resources};
@@ -72,7 +72,7 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
         None => of_many(arguments, &fleet, arguments.sources.source.site(here)?.numbering)?,
     };
     if let Some(resources) = &fleet.resources {
-        forest.hosts.extend(fleet::hosts_of(resources)?);
+        forest.hosts.extend(resources.hosts()?);
     }
     let key = match (scheduler, arguments.level) {
         (Scheduler::Jgf, Some(level)) => {
@@ -115,11 +115,9 @@ fn for_slurm(
         bail!("Slurm knows hosts and no ranks; drop --ranks and --exclude");
     }
     if let Some(source) = arguments.sources.single()? {
-        let machine = source.load(here)?;
+        let machine = source.load_from(source.whole_topology(here)?, source.site(here)?)?;
         let hosts = match &fleet.resources {
-            Some(resources) => {
-                fleet::hosts_of(resources)?.into_iter().map(|(_, host)| host).collect()
-            }
+            Some(resources) => resources.hosts()?.into_iter().map(|(_, host)| host).collect(),
             None => vec![machine.node.hostname.clone().unwrap_or("NODES".to_owned())],
         };
         let hosts = hosts.iter().map(|host| slurm::node_name(host)).collect::<Result<_>>()?;

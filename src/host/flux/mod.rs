@@ -34,6 +34,7 @@ use super::guard::guarded;
 use super::logging;
 use crate::launcher::flux::handoff::Conf;
 use crate::node::LEAN_LOAD_VARIABLES;
+use crate::options::off_switch;
 use crate::record::{self, Recorder};
 use crate::sys::TemporaryVariables;
 use crate::sys::symbols::borrowed;
@@ -79,7 +80,15 @@ unsafe fn load(api: &'static Api, raw: *mut flux_plugin_t) -> Result<()> {
     if !conf.register(&shell)? {
         return Ok(());
     }
-    let (loaded_at, contest) = (record::now(), Contest::settle(&shell, &conf.in_force(&shell)?)?);
+    let in_force = conf.in_force(&shell)?;
+    if let Some(file) = off_switch(in_force.config.as_deref()) {
+        if shell.option(c"affinity")?.is_some() {
+            logging::start(write_log, None);
+            log::warn!("affinity has no effect, as {} turns the plugin off", file.display());
+        }
+        return Ok(());
+    }
+    let (loaded_at, contest) = (record::now(), Contest::settle(&shell, &in_force)?);
     let takeover = Takeover::begin(&shell, contest.replaces.then_some(mpibind::NAME))?;
     let launch = RefCell::new(None);
     let plugin = Plugin { api, raw, loaded_at, shell, conf, contest, takeover, launch };

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use super::child;
 use super::spank::{Number, Spank};
 use crate::host::logging;
-use crate::launcher::slurm::{self, Flags};
+use crate::launcher::slurm::{self, Flags, INHERITED_OPTIONS};
 use crate::node::{LEAN_LOAD_VARIABLES, Node, live};
-use crate::options::Options;
+use crate::options::{Options, off_switch};
 use crate::sys::TemporaryVariables;
 use crate::{Result, bail, quote, record, variables};
 
@@ -52,6 +52,12 @@ impl Settings {
                 Some(("sysroot", path)) => sysroot = PathBuf::from(path),
                 _ => bail!("plugstack.conf: {} is none of {KEYS}", quote(&word)),
             }
+        }
+        if let Some(file) = off_switch(config.as_deref()) {
+            if given.is_some() || variables.contains_key(INHERITED_OPTIONS) {
+                log::warn!("--affinity has no effect, as {} turns the plugin off", file.display());
+            }
+            return Ok(None);
         }
         let site = Options::of_site(config.as_deref())?;
         let Some(options) = slurm::options(site, &variables, given.as_deref())? else {

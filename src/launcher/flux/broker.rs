@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{RankResources, Resources};
+use super::{RankResources, Resources, configured};
 use crate::node::cache;
 use crate::sys::flux::{self, Connection};
 use crate::variables::Variables;
@@ -154,21 +154,18 @@ impl Broker {
 
     /// The same as this broker learnt it when it started. `None` also if R was yet to be discovered.
     pub fn own_inventory(&self) -> Result<Option<Inventory>> {
-        if self.rank()? != Rank(0) && self.may_have_configured_resources() {
-            // Such a broker logs an error and never answers.
-            return self.inventory();
+        let config: Option<Value> = self.ask(c"config.get", json!({}), self.address())?;
+        // A broker whose R is configured cannot answer for it, and no broker answers a guest.
+        if let Some(own) =
+            config.and_then(|config| configured::resources(self, &config).transpose())
+        {
+            let own = own.map(|resources| Some(Inventory { resources, is_discovered: false }));
+            return own.or_else(|_| self.inventory());
         }
         match self.request(c"resource.get", &json!({}), self.address()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             reply => self.own_part(Self::decode(c"resource.get", reply)?),
         }
-    }
-
-    fn may_have_configured_resources(&self) -> bool {
-        let config = self.ask::<Value>(c"config.get", json!({}), self.address()).ok().flatten();
-        config.is_none_or(|config| {
-            ["path", "config"].iter().any(|key| !config["resource"][key].is_null())
-        })
     }
 
     fn own_part(&self, whole: Option<WholeInventory>) -> Result<Option<Inventory>> {

@@ -1,6 +1,7 @@
 //! What Flux gives a job on this node, in an instance at any depth.
 
 mod broker;
+mod configured;
 mod enclosing;
 pub mod handoff;
 mod instance;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::{Context, CoreId, GpuId, IdSet, Rank, Result, bail, limits};
+use crate::node::Node;
+use crate::{Context, CoreId, GpuId, IdSet, Rank, Result, bail, hostlist, limits};
 
 /// A resource set, as far as placement needs it.
 #[derive(Clone, Debug, Deserialize)]
@@ -38,6 +39,13 @@ pub struct RankResources {
     pub gpus: IdSet<GpuId>,
 }
 
+impl RankResources {
+    /// What Flux lists for a node if it writes R itself.
+    pub fn discovered(node: &Node) -> Self {
+        Self { cores: node.core_ids(), gpus: IdSet::below(node.gpus.len()) }
+    }
+}
+
 impl Resources {
     pub fn parse(json: &str) -> Result<Self> {
         let json = json.trim_start_matches('\u{feff}');
@@ -53,9 +61,14 @@ impl Resources {
         self.execution.entries.iter().fold(IdSet::default(), |all, entry| all.with(&entry.rank))
     }
 
-    /// The hosts of the ranks in ascending order, as hostlists.
-    pub fn nodelist(&self) -> &[String] {
-        &self.execution.nodelist
+    /// Its ranks, each with its host.
+    pub fn hosts(&self) -> Result<Vec<(Rank, String)>> {
+        let (ranks, hosts) =
+            (self.by_rank()?, hostlist::expand(&self.execution.nodelist.join(","))?);
+        if !hosts.is_empty() && hosts.len() != ranks.len() {
+            bail!("R has {} ranks but {} hosts; correct its nodelist", ranks.len(), hosts.len());
+        }
+        Ok(ranks.into_keys().zip(hosts).collect())
     }
 
     /// The properties of a rank, which queues and constraints select by.

@@ -7,17 +7,23 @@ use std::path::{Path, PathBuf};
 use crate::{IdSet, hostlist};
 
 /// The settings of one line, each with its key in lower case.
-pub struct Line(Vec<(String, String)>);
+pub struct Line {
+    settings: Vec<(String, String)>,
+    /// Its words that are no settings, as plugstack.conf has them.
+    words: Vec<String>,
+}
 
 impl Line {
     fn parse(text: &str) -> Self {
         let text = Vec::from_iter(text.split('=').map(str::trim)).join("=");
         let pairs = text.split_whitespace().filter_map(|word| word.split_once('='));
-        Self(pairs.map(|(key, value)| (key.to_lowercase(), value.replace('"', ""))).collect())
+        let settings = pairs.map(|(key, value)| (key.to_lowercase(), value.replace('"', "")));
+        let words = text.split_whitespace().take_while(|word| !word.contains('='));
+        Self { settings: settings.collect(), words: words.map(str::to_owned).collect() }
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().find(|pair| pair.0 == key).map(|pair| pair.1.as_str())
+        self.settings.iter().find(|pair| pair.0 == key).map(|pair| pair.1.as_str())
     }
 
     /// Whether a setting's value is, or lists, a word.
@@ -59,6 +65,18 @@ impl Conf {
             Err(error) if error.kind() == ErrorKind::NotFound => Some(Vec::new()),
             _ => read(&file, 0),
         }
+    }
+
+    /// Each SPANK plugin with a whole path, and whether it is required.
+    pub fn plugins(&self) -> Vec<(bool, PathBuf)> {
+        let named =
+            self.main().unwrap_or_default().iter().find_map(|line| line.get("plugstackconfig"));
+        let lines = self.beside(named.unwrap_or("plugstack.conf")).unwrap_or_default();
+        let plugin = |line: &Line| match &line.words[..] {
+            [need, file, ..] if file.starts_with('/') => Some((need == "required", file.into())),
+            _ => None,
+        };
+        lines.iter().filter_map(plugin).collect()
     }
 
     fn main(&self) -> Option<&[Line]> {
@@ -130,7 +148,9 @@ fn read(file: &Path, depth: usize) -> Option<Vec<Line>> {
                 let pattern = file.parent()?.join(name.trim());
                 let files = Vec::from_iter(glob::glob(pattern.to_str()?).ok()?.flatten());
                 // A name with a placeholder, such as %c, matches nothing.
-                files.first()?;
+                if files.is_empty() && !name.contains('*') {
+                    return None;
+                }
                 for included in files {
                     lines.extend(read(&included, depth + 1)?);
                 }

@@ -7,6 +7,7 @@ mod gres;
 mod step;
 
 use std::cell::OnceCell;
+use std::path::PathBuf;
 
 pub use self::binding::Flags;
 use self::conf::Conf;
@@ -134,6 +135,14 @@ impl<'a> Slurm<'a> {
 
     fn is_exclusive(&self) -> bool {
         self.get(EXCLUSIVE) == Some("NODE")
+    }
+
+    /// The SPANK plugins whose path holds `name`, each with whether it is required.
+    pub fn plugins(&self, name: &str) -> impl Iterator<Item = (bool, PathBuf)> {
+        self.conf()
+            .plugins()
+            .into_iter()
+            .filter(move |(_, file)| file.to_string_lossy().contains(name))
     }
 
     fn conf(&self) -> &Conf {

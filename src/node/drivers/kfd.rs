@@ -7,7 +7,7 @@ use crate::node::{PciAddress, Uuid, Vendor};
 use crate::{limits, sys};
 
 pub fn read(root: &Path) -> Listing {
-    let mut listing = Listing { vendor: Vendor::Amd, devices: Vec::new(), is_partial: false };
+    let mut listing = Listing { vendor: Vendor::Amd, devices: Vec::new(), denied: 0 };
     let mut index = 0;
     for (_, folder) in sorted_entries::<u32>(&root.join("sys/class/kfd/kfd/topology/nodes"), "") {
         match std::fs::read_to_string(folder.join("properties")) {
@@ -16,7 +16,7 @@ pub fn read(root: &Path) -> Listing {
                 _ => continue,
             },
             // A device cgroup denies reading the GPUs that it hides. CPU nodes are never denied.
-            Err(_) => listing.is_partial = true,
+            Err(_) => listing.denied += 1,
         }
         index += 1;
     }
@@ -49,5 +49,6 @@ fn parse(root: &Path, properties: &str, index: u32, earlier: &[Device]) -> Optio
         is_open: render.is_none_or(|path| sys::device_access(&path).is_ok()),
         minor,
         has_instances: false,
+        is_unknown: false,
     })
 }

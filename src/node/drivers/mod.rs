@@ -1,5 +1,6 @@
 //! What the kernel's drivers say about GPUs, read from procfs and sysfs without a vendor library.
 
+pub mod health;
 mod intel;
 mod kfd;
 pub mod nics;
@@ -24,8 +25,8 @@ pub struct Drivers {
 struct Listing {
     vendor: Vendor,
     devices: Vec<Device>,
-    /// Whether a device cgroup keeps some entries from being read.
-    is_partial: bool,
+    /// How many entries a device cgroup keeps from being read.
+    denied: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +40,8 @@ struct Device {
     is_open: bool,
     minor: Option<u32>,
     has_instances: bool,
+    /// The driver could not identify it.
+    is_unknown: bool,
 }
 
 impl Drivers {
@@ -55,14 +58,24 @@ impl Drivers {
     /// that has died is not listed at all.
     pub fn withhold_any(&self) -> bool {
         let mut devices = self.listings.iter().flat_map(|listing| &listing.devices);
-        self.listings.iter().any(|listing| listing.is_partial) || devices.any(|gpu| !gpu.is_open)
+        self.listings.iter().any(|listing| listing.denied > 0) || devices.any(|gpu| !gpu.is_open)
     }
 
-    /// Whether a GPU's driver lists it as the topology has it, or may do so behind a cgroup.
-    /// `None` for a vendor whose driver is not read.
-    pub fn confirms(&self, node: &Node, gpu: &Gpu) -> Option<bool> {
-        let listing = self.listings.iter().find(|listing| listing.vendor == gpu.vendor)?;
-        Some(listing.is_partial || listing.gpus(node).iter().any(|listed| is_current(gpu, listed)))
+    /// Whether a GPU's driver no longer lists it as the topology has it.
+    pub fn has_lost(&self, node: &Node, gpu: &Gpu) -> bool {
+        self.lacks(node, gpu, is_current)
+    }
+
+    /// Whether a GPU's driver lists nothing like it, and a cgroup hides too few to explain that.
+    fn lacks(&self, node: &Node, gpu: &Gpu, is_like: fn(&Gpu, &Gpu) -> bool) -> bool {
+        let Some(listing) = self.listings.iter().find(|own| own.vendor == gpu.vendor) else {
+            return false;
+        };
+        let listed = listing.gpus(node);
+        let is_missing = |gpu: &Gpu| !listed.iter().any(|other| is_like(gpu, other));
+        is_missing(gpu)
+            && listing.known(node).into_iter().filter(|gpu| is_missing(gpu)).count()
+                > listing.denied
     }
 
     /// Corrects a node's GPUs with what the drivers know. Flux's ids stay as they are.
@@ -93,7 +106,7 @@ impl Listing {
         let is_unplaced = |gpu: &&Gpu| gpu.pci.is_none();
         let is_of_node = known.iter().any(is_live) || known.iter().all(is_unplaced);
         // A cgroup that denies every device leaves nothing to compare.
-        if !(if listed.is_empty() { self.is_partial } else { is_of_node }) {
+        if !(if listed.is_empty() { self.denied > 0 } else { is_of_node }) {
             return;
         }
         let is_recorded = |other: &Gpu| known.iter().any(|gpu| is_current(gpu, other));
@@ -138,7 +151,7 @@ impl Listing {
                     uuid: if keeps_uuid { recorded.uuid.clone() } else { gpu.uuid },
                     pci: gpu.pci,
                     partition: gpu.partition,
-                    partitions: if self.is_partial { recorded.partitions } else { 1 },
+                    partitions: if self.denied > 0 { recorded.partitions } else { 1 },
                     index: gpu.index,
                     runtime_index: gpu.runtime_index,
                     ..recorded.clone()

@@ -9,6 +9,11 @@ use crate::node::{Fabric, Nic, Node};
 pub fn repair(root: &Path, node: &mut Node) {
     for nic in &mut node.nics {
         if nic.fabric == Fabric::Slingshot {
+            let state =
+                nic.interface.as_ref().map(|name| format!("sys/class/net/{name}/operstate"));
+            if let Some(Ok(state)) = state.map(|file| std::fs::read_to_string(root.join(file))) {
+                nic.port = (state.trim() != "down").then_some(1);
+            }
             let folder = root.join(format!("sys/class/net/{}/device/cxi", nic.name));
             if let Some((name, _)) = sorted_entries::<String>(&folder, "").pop() {
                 nic.name = name;

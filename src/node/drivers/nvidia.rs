@@ -35,6 +35,7 @@ pub fn read(root: &Path) -> Listing {
             is_open: refusal.is_none(),
             minor,
             has_instances: minor.is_some_and(|minor| !instances(minor).is_empty()),
+            is_unknown: value("Model") == Some("Unknown"),
         });
     }
     // The driver makes its device files on first use, so a missing one is closed only where
@@ -42,5 +43,5 @@ pub fn read(root: &Path) -> Listing {
     for device in &mut devices {
         device.is_open |= all_missing;
     }
-    Listing { vendor: Vendor::Nvidia, devices, is_partial: false }
+    Listing { vendor: Vendor::Nvidia, devices, denied: 0 }
 }

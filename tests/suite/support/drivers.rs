@@ -1,7 +1,9 @@
 //! Builds the trees of driver files that stand in for /sys, /proc and /dev.
 
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use super::model::Model;
 use super::runtimes::Device;
 
 pub struct Tree {
@@ -17,6 +19,68 @@ impl Tree {
             tree.kfd_node("cpu_cores_count 24\nsimd_count 0\nlocation_id 0\ndomain 0\n");
         }
         tree
+    }
+
+    /// The files of a modelled node on which everything works.
+    pub fn healthy(model: &Model) -> Self {
+        let mut tree = Self::new();
+        let mut gpus = Vec::from_iter(&model.gpus);
+        gpus.sort_by_key(|gpu| gpu.index);
+        for gpu in gpus {
+            tree.plug_in(&gpu.pci);
+            match gpu.vendor.as_str() {
+                "nvidia" => {
+                    tree.nvidia(&gpu.pci, gpu.index as u32, &model.nvidia_uuid(gpu.index), true)
+                }
+                "amd" => {
+                    for slot in 0..gpu.partitions.unwrap_or(1) {
+                        tree.amd(&gpu.pci, slot as u32, model.unique_id(gpu.index + slot));
+                    }
+                }
+                _ => {
+                    let file = format!("renderD{}", 128 + gpu.index);
+                    tree.write(&format!("sys/bus/pci/devices/{}/drm/{file}", gpu.pci), "");
+                    tree.write(&format!("dev/dri/{file}"), "");
+                }
+            }
+        }
+        for nic in &model.nics {
+            tree.plug_in(&nic.pci);
+            tree.port(&nic.name, "4: ACTIVE");
+        }
+        (0..model.domains()).for_each(|domain| tree.memory(domain, model.gib_per_numa));
+        tree
+    }
+
+    /// A device below a port of its own, with sixteen lanes of the fourth generation.
+    fn plug_in(&self, pci: &str) {
+        let port = format!("sys/devices/pci0000:00/port-of-{pci}");
+        for end in [port.clone(), format!("{port}/{pci}")] {
+            for state in ["current", "max"] {
+                self.write(&format!("{end}/{state}_link_width"), "16\n");
+                self.write(&format!("{end}/{state}_link_speed"), "16.0 GT/s PCIe\n");
+            }
+        }
+        let bus = self.path().join("sys/bus/pci/devices");
+        std::fs::create_dir_all(&bus).unwrap();
+        symlink(self.path().join(port).join(pci), bus.join(pci)).unwrap();
+    }
+
+    pub fn link(&self, pci: &str, file: &str, value: &str) {
+        self.write(&format!("sys/bus/pci/devices/{pci}/{file}"), format!("{value}\n"));
+    }
+
+    pub fn port(&self, nic: &str, state: &str) {
+        self.write(&format!("sys/class/infiniband/{nic}/ports/1/state"), format!("{state}\n"));
+    }
+
+    pub fn memory(&self, domain: usize, gib: u64) {
+        let text = format!("Node {domain} MemTotal:       {} kB\n", gib << 20);
+        self.write(&format!("sys/devices/system/node/node{domain}/meminfo"), text);
+    }
+
+    pub fn remove(&self, name: &str) {
+        super::succeed(std::process::Command::new("rm").arg("-r").arg(self.path().join(name)));
     }
 
     pub fn path(&self) -> &Path {

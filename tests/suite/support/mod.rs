@@ -10,6 +10,7 @@ pub mod runtimes;
 pub mod slurm;
 
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::Mutex;
@@ -169,6 +170,7 @@ pub fn values<'a>(plan: &'a Plan, name: &str) -> Vec<&'a str> {
 pub fn site_file(text: &str) -> tempfile::NamedTempFile {
     let file = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
     std::fs::write(file.path(), text).unwrap();
+    file.as_file().set_permissions(PermissionsExt::from_mode(0o644)).unwrap();
     file
 }
 

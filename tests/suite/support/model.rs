@@ -111,6 +111,10 @@ impl Model {
         0x0de1 << 48 | u64::from(self.serial) << 16 | index as u64
     }
 
+    pub fn nvidia_uuid(&self, index: usize) -> String {
+        format!("GPU-0de10000-0000-0000-{:04x}-{index:012x}", self.serial)
+    }
+
     pub fn xml(&self) -> String {
         let mut xml = Xml { model: self, out: String::new(), depth: 1, objects: 0 };
         xml.out += "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!DOCTYPE topology SYSTEM \"hwloc2.dtd\">\n";
@@ -288,10 +292,7 @@ impl Xml<'_> {
             "nvidia" => self.pci(&gpu.pci, "0302 [10de:20b0]", |xml| {
                 xml.os_device(&format!("cuda{index}"), "CUDA", |_| {});
                 xml.os_device(&format!("nvml{index}"), "NVML", |xml| {
-                    xml.info(
-                        "NVIDIAUUID",
-                        &format!("GPU-0de10000-0000-0000-{:04x}-{index:012x}", model.serial),
-                    );
+                    xml.info("NVIDIAUUID", &model.nvidia_uuid(index));
                 });
             }),
             _ => self.pci(&gpu.pci, "0380 [8086:0bd6]", |xml| {
