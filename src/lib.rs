@@ -34,6 +34,7 @@ mod launcher;
 mod limits;
 mod machine;
 mod node;
+mod observe;
 mod options;
 mod plan;
 mod record;

@@ -58,6 +58,10 @@ pub fn log_level(value: Option<&str>) -> LevelFilter {
 
 pub type Variables = BTreeMap<String, String>;
 
+pub fn has_device_list(variables: &Variables) -> bool {
+    DEVICE_LISTS.iter().any(|&name| variables.contains_key(name))
+}
+
 pub fn current() -> Variables {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()

@@ -25,13 +25,16 @@ mod machine;
 #[path = "../src/node/mod.rs"]
 mod node;
 #[allow(dead_code, unused_imports)]
+#[path = "../src/observe/mod.rs"]
+mod observe;
+#[allow(dead_code, unused_imports)]
 #[path = "../src/options/mod.rs"]
 mod options;
 #[allow(dead_code, unused_imports)]
 #[path = "../src/plan/mod.rs"]
 mod plan;
 #[allow(dead_code, unused_imports)]
-#[path = "../src/record.rs"]
+#[path = "../src/record/mod.rs"]
 mod record;
 #[allow(dead_code, unused_imports)]
 #[path = "../src/schedule/mod.rs"]

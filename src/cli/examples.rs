@@ -29,6 +29,11 @@ pub const VERIFY: &str = "Examples:
   flux run -N1 -n8 -c8 -g1 -o affinity=per-task affinity-check verify
   srun -n8 -c16 --gpus-per-node=8 --affinity=per-task affinity-check verify --format json";
 
+pub const JOB: &str = "Examples:
+  affinity-check job $(flux job last)
+  affinity-check job 4217.0 --interval 5 --format json
+  affinity-check job --pid $(pgrep -o torchrun)";
+
 pub const RESOURCES: &str = "Examples:
   affinity-check resources tioga --ranks 0-31
   affinity-check resources tioga --scheduler jgf --level numa
@@ -36,4 +41,5 @@ pub const RESOURCES: &str = "Examples:
 
 pub const REPORT: &str = "Examples:
   flux run -o affinity.record=records ./app; affinity-check report records
+  affinity-check report records --details
   affinity-check report records --format csv";

@@ -6,6 +6,7 @@ mod examples;
 mod exec;
 mod flags;
 mod fleet;
+mod job;
 mod manual;
 mod output;
 mod picture;
@@ -17,6 +18,7 @@ mod show;
 mod source;
 mod svg;
 mod table;
+mod tasks;
 mod verify;
 
 use std::path::Path;
@@ -62,6 +64,9 @@ enum Command {
     /// Run as a job's tasks: report what each really got, with a verdict
     #[command(after_help = examples::VERIFY)]
     Verify(verify::Arguments),
+    /// Watch a running job: its tasks' threads, memory and GPUs, with a verdict
+    #[command(after_help = examples::JOB)]
+    Job(job::Arguments),
     /// Write the `scheduling` key of R that gives the scheduler locality
     #[command(after_help = examples::RESOURCES)]
     Resources(resources::Arguments),
@@ -84,6 +89,7 @@ impl Command {
             Self::Show(arguments) => arguments.source.topology.is_none(),
             Self::Exec(arguments) => arguments.source.topology.is_none(),
             Self::Verify(arguments) => arguments.source.topology.is_none(),
+            Self::Job(arguments) => arguments.source.topology.is_none(),
             Self::Report(_) | Self::WriteManual(_) | Self::AskRuntime(_) => false,
         }
     }
@@ -138,6 +144,7 @@ fn run(command: &Command, here: &Here, for_hwloc: TemporaryVariables) -> Result<
         Command::Plan(arguments) => plan::run(arguments, here),
         Command::Show(arguments) => show::run(arguments, here),
         Command::Verify(arguments) => verify::run(arguments, here),
+        Command::Job(arguments) => job::run(arguments, here),
         Command::Resources(arguments) => resources::run(arguments, here),
         Command::Report(arguments) => report::run(arguments),
         Command::WriteManual(arguments) => manual::run(CommandLine::command(), arguments),

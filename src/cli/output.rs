@@ -69,6 +69,14 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
 }
 
+/// Bytes, in a few characters: "12M", "1.5G".
+pub fn size(bytes: u64) -> String {
+    match bytes as f64 / f64::from(1 << 20) {
+        mebibytes @ ..1000.0 => format!("{:.0}M", mebibytes.ceil()),
+        mebibytes => format!("{:.1}G", mebibytes / 1024.0),
+    }
+}
+
 /// Ids with their noun, if there are any: "GPU 1", "tasks 0-3".
 pub fn listed<T: Id>(noun: &str, ids: impl Iterator<Item = T>) -> Option<String> {
     let ids: IdSet<T> = ids.collect();

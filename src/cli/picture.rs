@@ -1,9 +1,11 @@
 //! Draws a node: a box for each NUMA domain with its cores, GPUs and NICs, coloured by task.
 
+use serde::{Deserialize, Serialize};
+
 use super::output::{counted, listed};
 use super::svg::{ALARM, Area, HEADING, Svg, TITLE, faint, filled};
-use crate::node::{Fabric, Locality, Node};
-use crate::plan::{Nearness, Placement};
+use crate::node::{Fabric, Gpu, Locality, Node};
+use crate::plan::{Nearness, Placement, TaskPlan};
 use crate::{CoreId, IdSet, NumaId, Rank, join};
 
 const WIDTH: f64 = 960.0;
@@ -17,6 +19,25 @@ const COLOURS: [&str; 12] = [
     "#9ecae1", "#fdd0a2", "#a1d99b", "#d4b9da", "#ffed6f", "#8dd3c7", "#fbb4c4", "#c7b299",
     "#b3b8f0", "#d9ef8b", "#f6a97a", "#b8c4cc",
 ];
+
+/// A task, and what is drawn in its colour.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Holder {
+    pub rank: Rank,
+    pub cores: IdSet<CoreId>,
+    pub gpus: Vec<Gpu>,
+}
+
+impl Holder {
+    pub fn all_of(Placement { job, plan, .. }: &Placement) -> Vec<Self> {
+        let holder = |(rank, task): (Rank, &TaskPlan)| Self {
+            rank,
+            cores: task.cores.clone(),
+            gpus: task.devices(job).into_iter().cloned().collect(),
+        };
+        (0..).map(Rank).zip(&plan.tasks).map(holder).collect()
+    }
+}
 
 #[derive(Default)]
 struct Chip {
@@ -35,22 +56,25 @@ struct Picture<'a> {
 }
 
 /// One picture of the node for each job, or of the node alone, one under the other.
-pub fn draw(jobs: &[(String, &Node, Option<&Placement>)]) -> String {
+pub fn draw(jobs: &[(String, &Node, Vec<Holder>)]) -> String {
     let (mut svg, mut y) = (Svg::default(), MARGIN);
-    for (title, node, job) in jobs {
+    for (title, node, tasks) in jobs {
         svg.text(MARGIN, y + 14.0, TITLE, title);
-        y = Picture::new(node, *job).draw(&mut svg, y + 26.0);
-        if let Some(Placement { plan, .. }) = job {
-            y = legend(&mut svg, y, plan.tasks.len());
+        y = Picture::new(node, tasks).draw(&mut svg, y + 26.0);
+        if !tasks.is_empty() {
+            y = legend(&mut svg, y, tasks);
         }
     }
     svg.finish(WIDTH, y)
 }
 
+fn colour(task: Rank) -> &'static str {
+    COLOURS[task.0 as usize % COLOURS.len()]
+}
+
 /// Fills an area with a stripe for each of its first tasks.
 fn paint(svg: &mut Svg, area: Area, tasks: &IdSet<Rank>, outline: &str) {
     const MOST: usize = 8;
-    let colour = |task: Rank| COLOURS[task.0 as usize % COLOURS.len()];
     let mut fill = tasks.first().map_or(IDLE, colour);
     if tasks.len() > 1 {
         let width = area.width / tasks.len().min(MOST) as f64;
@@ -63,29 +87,25 @@ fn paint(svg: &mut Svg, area: Area, tasks: &IdSet<Rank>, outline: &str) {
     svg.rectangle(area, &format!(r#"fill="{fill}" {outline}"#));
 }
 
-fn legend(svg: &mut Svg, y: f64, tasks: usize) -> f64 {
-    for (task, colour) in COLOURS.iter().enumerate().take(tasks) {
-        let x = MARGIN + 66.0 * task as f64;
-        let style = format!("{} {OUTLINE}", filled(colour));
+fn legend(svg: &mut Svg, y: f64, tasks: &[Holder]) -> f64 {
+    for (place, &Holder { rank, .. }) in tasks.iter().enumerate().take(COLOURS.len()) {
+        let x = MARGIN + 66.0 * place as f64;
+        let style = format!("{} {OUTLINE}", filled(colour(rank)));
         svg.rectangle(Area { x, y, width: 14.0, height: 14.0 }, &style);
-        svg.text(x + 18.0, y + 11.0, "", format_args!("task {task}"));
+        svg.text(x + 18.0, y + 11.0, "", format_args!("task {rank}"));
     }
-    if tasks > COLOURS.len() {
+    if tasks.len() > COLOURS.len() {
         svg.text(MARGIN + 66.0 * COLOURS.len() as f64, y + 11.0, "", "then the colours repeat");
     }
     y + 14.0 + MARGIN
 }
 
 impl<'a> Picture<'a> {
-    fn new(node: &'a Node, job: Option<&Placement>) -> Self {
+    fn new(node: &'a Node, tasks: &[Holder]) -> Self {
         let mut owners = vec![IdSet::default(); node.cores.len()];
-        let mut tasks = Vec::new();
-        if let Some(Placement { job, plan, .. }) = job {
-            for (id, task) in (0..).map(Rank).zip(&plan.tasks) {
-                for core in task.cores.iter() {
-                    owners[core.0 as usize].insert(id);
-                }
-                tasks.push((id, &task.cores, task.devices(job)));
+        for task in tasks {
+            for core in task.cores.iter() {
+                owners[core.0 as usize].insert(task.rank);
             }
         }
         let home = |locality: &Locality| {
@@ -94,9 +114,9 @@ impl<'a> Picture<'a> {
         };
         let mut chips = Vec::new();
         for (id, gpu) in node.all_gpus().enumerate() {
-            let holders = tasks.iter().filter(|(.., gpus)| gpus.iter().any(|own| own.is_same(gpu)));
-            let tasks: IdSet<Rank> = holders.clone().map(|&(id, ..)| id).collect();
-            let is_far = holders.clone().any(|(_, cores, _)| Nearness::is_far(node, cores, gpu));
+            let holders = tasks.iter().filter(|task| task.gpus.iter().any(|own| own.is_same(gpu)));
+            let tasks: IdSet<Rank> = holders.clone().map(|task| task.rank).collect();
+            let is_far = holders.clone().any(|task| Nearness::is_far(node, &task.cores, gpu));
             let id = if id < node.gpus.len() { format!("id {id}") } else { "no id".to_owned() };
             let title = format!("GPU {} ({id})", gpu.index);
             let detail = listed("task", tasks.iter())

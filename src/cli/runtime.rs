@@ -26,18 +26,18 @@ pub struct Arguments {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(tag = "runtime", content = "said")]
 enum Answer {
-    RuntimeShows(Vec<Device>),
-    RuntimeFailed(String),
-    RuntimeAbsent(()),
+    Shows(Vec<Device>),
+    Failed(String),
+    Absent,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let answer = match arguments.runtime.devices() {
-        Some(Ok(devices)) => Answer::RuntimeShows(devices),
-        Some(Err(error)) => Answer::RuntimeFailed(error.to_string()),
-        None => Answer::RuntimeAbsent(()),
+        Some(Ok(devices)) => Answer::Shows(devices),
+        Some(Err(error)) => Answer::Failed(error.to_string()),
+        None => Answer::Absent,
     };
     // A runtime may have left a line of its own unfinished.
     print(&format!("\n{}\n", serde_json::to_string(&answer).context("JSON")?))
@@ -153,22 +153,22 @@ pub fn check_task(
         }
         wanted.retain(|gpu| gpu.vendor == vendor);
         match ask(runtime, variables, patience) {
-            Answer::RuntimeShows(shown) if agree(runtime, &wanted, &shown) => {
+            Answer::Shows(shown) if agree(runtime, &wanted, &shown) => {
                 _ = proof.confirmed.insert(runtime.to_string(), 1)
             }
-            Answer::RuntimeShows(shown) => {
+            Answer::Shows(shown) => {
                 let shown =
                     listing(shown.iter().map(|device| (Some(&device.pci), device.uuid.as_deref())));
                 let wanted = listing(wanted.iter().map(|gpu| (gpu.pci, gpu.uuid.usable())));
                 let evidence = format!("{runtime} shows {task} {shown}, not {wanted}");
                 proof.findings.push(Kind::RuntimeDiffers.found(evidence));
             }
-            Answer::RuntimeFailed(why) => proof
+            Answer::Failed(why) => proof
                 .findings
                 .push(Kind::RuntimeFailed.found(format!("{runtime}, for {task}: {why}"))),
             // ROCr serves OpenMP and OpenCL without it.
-            Answer::RuntimeAbsent(()) if runtime == Runtime::Hip => {}
-            Answer::RuntimeAbsent(()) => {
+            Answer::Absent if runtime == Runtime::Hip => {}
+            Answer::Absent => {
                 proof.findings.push(
                     Kind::RuntimeAbsent.found(format!("cannot load {}", runtime.libraries()[0])),
                 );
@@ -183,7 +183,7 @@ fn ask(runtime: Runtime, variables: &Variables, patience: Duration) -> Answer {
     let name = runtime.to_possible_value().map(|value| value.get_name().to_owned());
     command.env_clear().envs(variables).arg("ask-runtime").args(name);
     let mut answers = child::ask(&mut command, patience);
-    answers.values.pop().unwrap_or(Answer::RuntimeFailed(answers.trouble))
+    answers.values.pop().unwrap_or(Answer::Failed(answers.trouble))
 }
 
 fn agree(runtime: Runtime, wanted: &[Gpu], shown: &[Device]) -> bool {

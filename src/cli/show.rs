@@ -57,7 +57,7 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
     print(&match arguments.format {
         PictureFormat::Text => render(&node),
         PictureFormat::Json => to_json(&describe(&node))?,
-        PictureFormat::Svg => picture::draw(&[(headline(&node), &node, None)]),
+        PictureFormat::Svg => picture::draw(&[(headline(&node), &node, Vec::new())]),
     })
 }
 

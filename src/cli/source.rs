@@ -1,5 +1,6 @@
 //! Where a command gets its machine from.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::launcher::flux::Broker;
@@ -56,6 +57,27 @@ pub struct Source {
 }
 
 impl Source {
+    /// The same for this program on another node, or in another folder.
+    pub fn as_flags(&self) -> Result<Vec<OsString>> {
+        let mut flags = Vec::new();
+        for (flag, path) in [
+            ("--topology", &self.topology),
+            ("--sysroot", &self.sysroot),
+            ("--config", &self.config),
+        ] {
+            if let Some(path) = path {
+                // A built-in model is no file.
+                let whole = if path.exists() {
+                    std::path::absolute(path).context(flag)?
+                } else {
+                    path.clone()
+                };
+                flags.extend([flag.into(), whole.into()]);
+            }
+        }
+        Ok(flags)
+    }
+
     /// The options of a job that asks for nothing.
     pub fn site(&self, here: &Here) -> Result<Options> {
         Options::of_site(self.site_file(here).as_deref())

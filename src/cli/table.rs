@@ -41,7 +41,7 @@ impl Table {
     pub fn locality(&mut self, nearness: Nearness) {
         let style = match nearness.verdict {
             Verdict::Near => GOOD,
-            Verdict::Partial | Verdict::Unknown => DOUBTFUL,
+            Verdict::Partial | Verdict::Unknown | Verdict::Unbound => DOUBTFUL,
             Verdict::Far => BAD,
             Verdict::NoGpu => Style::new(),
         };

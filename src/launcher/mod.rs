@@ -10,4 +10,5 @@ pub mod slurm;
 
 pub use self::caller::{Caller, Stated};
 pub use self::known::Family;
-pub use self::seat::{Seat, Told};
+pub use self::process::Process;
+pub use self::seat::{Seat, TaskNumbers, Told};

@@ -1,29 +1,23 @@
-//! The processes above this one.
+//! A process with its variables, and those above this one.
 
+use crate::observe::Stat;
 use crate::variables::{self, Variables};
 
 pub struct Process {
     pub id: u32,
     /// In clock ticks since the boot. With the id it names one process for good.
     pub started: u64,
-    parent: u32,
+    pub parent: u32,
     /// As they were when it started. None, if it is another user's.
     pub variables: Variables,
 }
 
 impl Process {
-    fn read(id: u32) -> Self {
-        let status = std::fs::read(format!("/proc/{id}/stat")).unwrap_or_default();
-        let status = String::from_utf8_lossy(&status);
-        // The fields are counted from the end of the program's name, which can hold anything.
-        let field = |position| status.rsplit(") ").next()?.split(' ').nth(position)?.parse().ok();
+    pub fn read(id: u32) -> Self {
+        let Stat { started, parent, .. } = Stat::of_process(id).unwrap_or_default();
         let environment = std::fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
-        Self {
-            id,
-            started: field(19).unwrap_or(0),
-            parent: field(1).unwrap_or(0) as u32,
-            variables: variables::parse(environment.split(|&byte| byte == 0)),
-        }
+        let variables = variables::parse(environment.split(|&byte| byte == 0));
+        Self { id, started, parent, variables }
     }
 
     pub fn parent() -> Self {

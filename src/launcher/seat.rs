@@ -9,7 +9,7 @@ use super::process::Process;
 use super::slurm::Slurm;
 use crate::limits::TASKS;
 use crate::variables::Variables;
-use crate::{Context, IdSet, Rank, Result, bail};
+use crate::{Context, Id, IdSet, Rank, Result, bail};
 
 const GIVE_BOTH: &str = "give --local-rank and --local-size";
 
@@ -67,6 +67,11 @@ impl<'a> Seat<'a> {
         Ok(Self { launcher, rank, size, variables })
     }
 
+    /// Its number in the whole job.
+    pub fn job_rank(&self) -> Option<Rank> {
+        self.launcher?.rank_in_job(self.variables)
+    }
+
     pub fn is_under(&self, family: Family) -> bool {
         self.launcher.is_some_and(|launcher| launcher.family == family)
     }
@@ -81,6 +86,25 @@ impl<'a> Seat<'a> {
             None => stranger(own).is_some_and(|name| above.variables.get(name) == own.get(name)),
         };
         Process::ancestors().find(|above| !is_in_task(above)).unwrap_or_else(Process::parent)
+    }
+}
+
+/// What its launcher has told another process.
+#[derive(Default)]
+pub struct TaskNumbers {
+    pub local_id: usize,
+    pub rank: Option<Rank>,
+}
+
+impl TaskNumbers {
+    /// `None` if it is no task's first process.
+    pub fn of(process: &Process, parent: Option<&Process>) -> Option<Self> {
+        let own = &process.variables;
+        let present = LAUNCHERS.iter().filter(|launcher| own.contains_key(launcher.rank));
+        let mut new = present
+            .filter(|launcher| parent.is_none_or(|parent| !launcher.has_in_same_task(parent, own)));
+        let rank = new.clone().find_map(|launcher| launcher.rank_in_job(own));
+        Some(Self { local_id: number(own, new.next()?.rank).ok().filter(|&id| id < TASKS)?, rank })
     }
 }
 
@@ -122,6 +146,10 @@ impl Launcher {
     fn has_in_same_task(&self, process: &Process, own: &Variables) -> bool {
         let mut marks = [&self.rank, &self.size].into_iter().chain(self.launch);
         marks.all(|&name| process.variables.get(name) == own.get(name))
+    }
+
+    fn rank_in_job(&self, variables: &Variables) -> Option<Rank> {
+        Rank::checked(number(variables, self.job_rank).ok()? as u64).ok()
     }
 
     fn seat(&self, variables: &Variables) -> Option<(usize, usize)> {

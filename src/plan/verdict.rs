@@ -23,9 +23,11 @@ pub enum Verdict {
     /// The topology does not say where a GPU is.
     Unknown,
     NoGpu,
+    /// A task that was seen with the whole node, or with the same domains as all others. No plan has this.
+    Unbound,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Nearness {
     pub verdict: Verdict,
     pub cores: usize,
@@ -70,6 +72,7 @@ impl Display for Nearness {
             Verdict::Near => f.write_str("near"),
             Verdict::Far => f.write_str("far"),
             Verdict::Unknown => f.write_str("unknown"),
+            Verdict::Unbound => f.write_str("unbound"),
             Verdict::NoGpu => f.write_str("no GPU"),
             Verdict::Partial if near_cores < cores => {
                 write!(f, "partial: {near_cores} of {cores} cores near")

@@ -22,6 +22,7 @@ host_functions!("this Flux lacks {}; upgrade it", {
     flux_get_hostbyrank: unsafe extern "C" fn(*mut flux_t, u32) -> *const c_char,
     flux_future_destroy: unsafe extern "C" fn(*mut flux_future_t),
     flux_job_id_parse: unsafe extern "C" fn(*const c_char, *mut u64) -> c_int,
+    flux_job_id_encode: unsafe extern "C" fn(u64, *const c_char, *mut c_char, usize) -> c_int,
 });
 
 /// Outside a job shell: loads the library that belongs to the `flux` on PATH, or else the system's.
@@ -47,6 +48,19 @@ pub fn job_number(id: &str) -> Result<u64> {
     // SAFETY: the string and the output are valid.
     let status = unsafe { (api.flux_job_id_parse)(text.as_ptr(), &raw mut number) };
     check("flux_job_id_parse", status).map(|()| number)
+}
+
+/// The id of a job as Flux's commands print it.
+pub fn job_name(number: u64) -> Result<String> {
+    let (api, mut text) = (api()?, [0; 64]);
+    // SAFETY: the call writes a string within the given size.
+    unsafe {
+        check(
+            "flux_job_id_encode",
+            (api.flux_job_id_encode)(number, c"f58".as_ptr(), text.as_mut_ptr(), text.len()),
+        )?;
+        Ok(borrowed(text.as_ptr()).unwrap_or_default())
+    }
 }
 
 pub struct Connection {

@@ -1,9 +1,12 @@
 //! System calls, behind safe wrappers. nix has no memory policies, and its masks end at 1,024 CPUs.
 #![allow(unsafe_code)]
 
+pub mod children;
 #[cfg(feature = "cli")]
 pub mod exec;
 pub mod flux;
+pub mod library;
+pub mod nvml;
 #[cfg(feature = "cli")]
 pub mod runtimes;
 pub mod symbols;
@@ -17,9 +20,8 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use libc::{SYS_set_mempolicy, syscall};
 use nix::errno::Errno;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous};
-use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage};
-use nix::sys::time::TimeValLike;
-use nix::unistd::{AccessFlags, access, geteuid, gethostname};
+use nix::sys::resource::{Resource, getrlimit};
+use nix::unistd::{AccessFlags, SysconfVar, access, geteuid, gethostname, sysconf};
 
 use crate::{Cpu, IdSet, NumaId, Result, limits};
 
@@ -100,9 +102,9 @@ pub fn allowed_memory() -> Option<IdSet<NumaId>> {
     status.lines().find_map(|line| line.strip_prefix("Mems_allowed_list:"))?.parse().ok()
 }
 
-/// The calling process's memory policy as the kernel spells it, such as `bind:0-1`.
-pub fn current_memory_policy() -> Option<String> {
-    let maps = io::BufReader::new(std::fs::File::open("/proc/self/numa_maps").ok()?);
+/// A process's memory policy as the kernel spells it, such as `bind:0-1`.
+pub fn memory_policy_of(pid: u32) -> Option<String> {
+    let maps = io::BufReader::new(std::fs::File::open(format!("/proc/{pid}/numa_maps")).ok()?);
     let line = io::BufRead::lines(maps).next()?.ok()?;
     let policy = line.split(' ').skip(1).take_while(|word| !word.contains('='));
     Some(policy.collect::<Vec<_>>().join(" "))
@@ -125,10 +127,14 @@ pub fn check_file_size(bytes: u64) -> io::Result<()> {
     if bytes > limit { Err(Errno::EFBIG.into()) } else { Ok(()) }
 }
 
-/// The user and system time, in seconds, of the children that this process has waited for.
-pub fn children_cpu_seconds() -> f64 {
-    let time = getrusage(UsageWho::RUSAGE_CHILDREN).map(|own| own.user_time() + own.system_time());
-    time.map_or(0.0, |time| time.num_microseconds() as f64 / 1e6)
+pub fn page_size() -> u64 {
+    sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096) as u64
+}
+
+/// The entries of a folder whose names are numbers, as processes are in /proc.
+pub fn numbers_in(folder: impl AsRef<Path>) -> Vec<u32> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().map_while(io::Result::ok);
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
 pub fn hostname() -> String {

@@ -7,8 +7,8 @@ use std::ptr::null_mut;
 
 use serde::{Deserialize, Serialize};
 
-use super::symbols::to_c;
-use crate::{Result, bail};
+use super::library::{Library, call};
+use crate::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, derive_more::Display, clap::ValueEnum)]
 pub enum Runtime {
@@ -49,60 +49,13 @@ impl Runtime {
         let library = names()
             .chain(names().map(|name| rocm.join("lib").join(name)))
             .find_map(Library::open)?;
-        // SAFETY: each declares its calls as the vendor's header does.
-        Some(unsafe {
-            match self {
-                Self::Cuda => cuda(&library),
-                Self::Rocr => rocr(&library),
-                Self::Hip => hip(&library),
-                Self::LevelZero => level_zero(&library),
-            }
+        Some(match self {
+            Self::Cuda => cuda(&library),
+            Self::Rocr => rocr(&library),
+            Self::Hip => hip(&library),
+            Self::LevelZero => level_zero(&library),
         })
     }
-}
-
-/// It stays loaded.
-struct Library(*mut c_void);
-
-impl Library {
-    fn open(file: PathBuf) -> Option<Self> {
-        let file = to_c(&file.to_string_lossy()).ok()?;
-        // SAFETY: the path is a valid string.
-        let handle = unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY) };
-        (!handle.is_null()).then_some(Self(handle))
-    }
-
-    fn symbol(&self, name: &str) -> Result<*mut c_void> {
-        // SAFETY: the handle and the name are valid.
-        let address = unsafe { libc::dlsym(self.0, to_c(name)?.as_ptr()) };
-        if address.is_null() {
-            bail!("the library lacks {name}");
-        }
-        Ok(address)
-    }
-}
-
-/// The value of a library's 32-bit variable. `None` if the file is no library that loads.
-pub fn number_in(file: PathBuf, name: &str) -> Option<Option<u32>> {
-    let address = Library::open(file)?.symbol(name).ok();
-    // SAFETY: the caller names a variable of that type.
-    Some(address.map(|address| unsafe { *address.cast::<u32>() }))
-}
-
-/// Calls a function, which returns 0 or an error. The status after `or` means that there is no GPU.
-macro_rules! call {
-    ($library:ident.$name:ident($($argument:expr => $type:ty),*) $(or $no_device:ident)?) => {{
-        let address = $library.symbol(stringify!($name))?;
-        // SAFETY: the caller's promise covers the signature, and each output is large enough.
-        let status = unsafe {
-            std::mem::transmute::<*mut c_void, unsafe extern "C" fn($($type),*) -> c_uint>(address)($($argument),*)
-        };
-        match status {
-            0 => {}
-            $($no_device => return Ok(Vec::new()),)?
-            status => bail!("{} failed with status {status} ({status:#x})", stringify!($name)),
-        }
-    }};
 }
 
 const NO_DEVICE: c_uint = 100;
@@ -113,7 +66,7 @@ fn text(bytes: &Text) -> String {
     CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
 }
 
-unsafe fn cuda(library: &Library) -> Result<Vec<Device>> {
+fn cuda(library: &Library) -> Result<Vec<Device>> {
     let (mut count, mut devices) = (0, Vec::new());
     call!(library.cuInit(0 => c_uint) or NO_DEVICE);
     call!(library.cuDeviceGetCount(&raw mut count => *mut c_int));
@@ -126,7 +79,7 @@ unsafe fn cuda(library: &Library) -> Result<Vec<Device>> {
     Ok(devices)
 }
 
-unsafe fn hip(library: &Library) -> Result<Vec<Device>> {
+fn hip(library: &Library) -> Result<Vec<Device>> {
     let (mut count, mut devices) = (0, Vec::new());
     call!(library.hipGetDeviceCount(&raw mut count => *mut c_int) or NO_DEVICE);
     for device in 0..count {
@@ -137,7 +90,7 @@ unsafe fn hip(library: &Library) -> Result<Vec<Device>> {
     Ok(devices)
 }
 
-unsafe fn rocr(library: &Library) -> Result<Vec<Device>> {
+fn rocr(library: &Library) -> Result<Vec<Device>> {
     /// ROCr's status where it cannot open the kernel's driver.
     const OUT_OF_RESOURCES: c_uint = 0x1008;
     const TYPE: c_uint = 17;
@@ -175,7 +128,7 @@ unsafe fn rocr(library: &Library) -> Result<Vec<Device>> {
     Ok(devices)
 }
 
-unsafe fn level_zero(library: &Library) -> Result<Vec<Device>> {
+fn level_zero(library: &Library) -> Result<Vec<Device>> {
     const GPUS_ONLY: c_uint = 1;
     const UNINITIALIZED: c_uint = 0x7800_0001;
     const MOST: usize = crate::limits::GPUS as usize;

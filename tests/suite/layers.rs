@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::support::repository;
 
 /// Each uses only those before it.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 20] = [
     "limits",
     "error",
     "ids",
@@ -14,6 +14,7 @@ const LAYERS: [&str; 19] = [
     "text",
     "variables",
     "node",
+    "observe",
     "options",
     "machine",
     "job",

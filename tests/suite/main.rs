@@ -47,4 +47,5 @@ mod subinstances;
 mod support;
 mod upgrades;
 mod verify;
+mod watching;
 mod wrappers;

@@ -7,9 +7,11 @@ use crate::record::Record;
 use serde_json::{Value, json};
 
 use crate::command_line::report;
+use crate::support::drivers::Tree;
 use crate::support::flux::RealFlux;
 use crate::support::host::TestHost;
 use crate::support::instance::{Job, Setup};
+use crate::support::model::Model;
 use crate::support::slurm::Cluster;
 use crate::support::{assert_mentions, model_file, scratch, text, topology};
 
@@ -230,4 +232,70 @@ fn the_folder_is_the_one_that_was_typed() {
     }
     assert_eq!(["a", "b"].map(|name| records(&home.path().join(name)).len()), [1, 1]);
     run("affinity.record=1.50").assert_refused(&["number 1.5", "./"]);
+}
+
+/// Three tasks that spin for different times and end together, under `time`.
+const UNEVEN_TASKS: &str = r#"bash -c 'rank=$FLUX_TASK_RANK$SLURM_PROCID; TIMEFORMAT="timed $rank %U %S"
+    time OMP_NUM_THREADS=1 $WORK $((rank + 1)) $((40 * rank + 40)) >/dev/null
+    touch done$rank; exec 3<> <(:); until test -e done2; do read -t 0.005 -u3; done; true'"#;
+
+fn assert_tasks_were_measured(record: &Record, log: &str) {
+    for task in &record.tasks {
+        let line = log.lines().find_map(|line| line.strip_prefix(&format!("timed {} ", task.rank)));
+        let timed: f64 = line.expect(log).split(' ').map(|time| time.parse::<f64>().unwrap()).sum();
+        // The shell around it takes a little too.
+        assert!(
+            (timed - 0.002..1.05 * timed + 0.03).contains(&task.cpu_seconds.unwrap()),
+            "{timed} {task:?}"
+        );
+        let filled = u64::from(40 * task.rank + 40) << 20;
+        assert!(
+            (filled..filled + (30 << 20)).contains(&task.peak_memory_bytes.unwrap()),
+            "{task:?}"
+        );
+        assert_eq!(task.masks, Some([task.cpus.clone().unwrap()].into()));
+    }
+    let sums =
+        Vec::from_iter(record.samples.iter().map(|it| it.cpu_seconds).chain(record.cpu_seconds));
+    assert!(sums.len() > 1 && sums[0] > 0.0 && sums.is_sorted(), "{sums:?}");
+}
+
+#[test]
+fn each_tasks_cpu_time_agrees_with_time_and_its_memory_and_masks_are_kept() {
+    let work = format!("export WORK={}", crate::watching::work().display());
+    if let Some(flux) = RealFlux::start(&Setup::on(&topology("tioga"))) {
+        let folder = scratch();
+        let options = format!("-o affinity=per-task,record={}", folder.path().display());
+        let run = flux.script(&format!("{work}; flux run -n3 -c2 {options} {UNEVEN_TASKS}"));
+        assert_tasks_were_measured(&records(folder.path())[0], &run.log);
+    }
+    if let Some(slurm) = Cluster::default().start() {
+        let run = slurm.script(&format!(
+            "{work}; srun -n3 -c4 --affinity=per-task,record=records {UNEVEN_TASKS}"
+        ));
+        assert_tasks_were_measured(&records(&slurm.folder().join("records"))[0], &run.log);
+    }
+}
+
+#[test]
+fn a_sleeping_task_that_holds_a_whole_node_is_found_and_its_gpus_are_measured() {
+    let (model, folder) = (Model::named("tioga"), scratch());
+    let tree = Tree::healthy(&model);
+    tree.link("0000:d1:00.0", "gpu_busy_percent", "50");
+    tree.use_amd("1", &[]);
+    let setup = Setup::on(&model_file("tioga")).conf("sysroot", tree.path());
+    let Some(flux) = RealFlux::start(&setup) else { return };
+    let kfd = tree.path().join("sys/class/kfd/kfd/proc/$$");
+    let (records_in, kfd) = (folder.path().display(), kfd.display());
+    let run = flux.script(&format!(
+        "flux run -N1 -x -n1 -o affinity.record={records_in} sh -c 'mkdir {kfd}; echo 4096 >{kfd}/vram_1004; sleep 2'
+         $CHECK report {records_in}"
+    ));
+    assert_mentions(&run.log, &["cores-surplus", "64 cores on 1 node for 1 one-core task"]);
+    let [record] = &records(folder.path())[..] else { panic!() };
+    assert_eq!((record.job.cores_per_task, record.job.gpus_per_task), (Some(1), Some(0)));
+    let [measured, silent, ..] = &record.allocation.gpus[..] else { panic!() };
+    let length = record.tasks[0].end.unwrap() - record.start;
+    assert!((measured.busy_seconds.unwrap() - length / 2.0).abs() < 1e-3, "{record:?}");
+    assert_eq!((measured.peak_memory_bytes, silent.busy_seconds), (Some(4096), None));
 }

@@ -45,11 +45,23 @@ fn sixteen_nodes() -> Vec<Value> {
     (0..16).map(node).collect()
 }
 
+/// Whatever `old` has is in `new` too.
+fn assert_holds(new: &Value, old: &Value) {
+    match old {
+        Value::Object(fields) => fields.iter().for_each(|(key, old)| assert_holds(&new[key], old)),
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(at, old)| assert_holds(&new[at], old))
+        }
+        _ => assert_eq!(new, old),
+    }
+}
+
 #[test]
 fn a_version_1_record_opens_whole_and_its_sums_are_right() {
     let file = repository().join(VERSION_1);
     let record = Record::parse(&std::fs::read_to_string(&file).unwrap()).unwrap();
-    assert_eq!(json!(record), version_1());
+    assert_eq!(Record::parse(&json!(record).to_string()).unwrap(), record);
+    assert_holds(&json!(record), &version_1());
     let total = &report(&["report", file.to_str().unwrap()])["total"];
     assert_eq!(total["core_seconds"], json!({ "allocated": 176.0, "held": 144.0, "used": 80.0 }));
     assert_eq!(total["gpu_seconds"], json!({ "allocated": 22.0, "held": 18.0 }));
@@ -66,12 +78,12 @@ fn a_thousand_cores_for_64_tasks_are_explained() {
         &text,
         &[
             "1,024 cores on 16 nodes for 64 one-core tasks: the request of one GPU a task set the node count",
-            "640.00 (6%)",
-            "640.00 (91%)",
+            "11264 core-seconds: 6% held by tasks, 6% used",
+            "704 GPU-seconds: 91% held by tasks\n",
         ],
     );
     assert_eq!(json_of(&sixteen_nodes())["jobs"][0]["findings"].as_array().unwrap().len(), 1);
-    assert_eq!(json_of(&[version_1()])["jobs"][0]["findings"], json!([]));
+    assert_eq!(json_of(&[version_1()])["jobs"][0]["findings"][0]["name"], "failed");
 }
 
 #[test]
@@ -155,5 +167,61 @@ fn mutated_records_never_crash_a_report() {
         let output =
             succeed(affinity_check().args(["report", "--format", format]).arg(folder.path()));
         assert!(!output.contains("NaN"), "{format}");
+    }
+}
+
+#[test]
+fn an_ensemble_reads_in_one_screen_with_its_failures_first() {
+    let member = |number: usize| {
+        let mut record = version_1();
+        (record["job"]["id"], record["job"]["name"]) =
+            (json!(format!("f{number}")), json!(format!("md-{number}")));
+        record["tasks"][1]["exit_status"] = json!(if number == 7 { 137 } else { 0 });
+        record["allocation"]["gpus"][1]["busy_seconds"] =
+            json!(if number < 40 { 0.5 } else { 9.0 });
+        record
+    };
+    let records = Vec::from_iter((0..43).map(member));
+    let summary = of(&records, "text");
+    assert_mentions(
+        &summary,
+        &[
+            "43 jobs on 1 node in 11.00 s; 1 failed",
+            "\n\nfailed: 1 job (1 md-7)",
+            "task 1 on tioga-model ended with status 137",
+            "gpus-idle: 40 jobs (40 md-#)",
+            "\nmd-#  43 ",
+        ],
+    );
+    assert!(summary.lines().count() < 16, "{summary}");
+    assert_mentions(&of(&records, "svg"), &["tioga-model GPU 5", ">md-42<"]);
+}
+
+#[test]
+fn the_timeline_draws_what_was_sampled() {
+    let mut record = version_1();
+    let sample = json!({ "time": 1798000006.0, "cpu_seconds": 80.0, "memory_bytes": 0, "gpu_busy_seconds": [] });
+    let heights = |record: &Value| {
+        let svg = of(std::slice::from_ref(record), "svg");
+        let used =
+            svg.lines().filter(|line| line.starts_with("<polygon")).nth(2).unwrap().to_owned();
+        let corners = Vec::from_iter(used.split('"').nth(1).unwrap().split(' '));
+        let y = |at: usize| corners[at].split(',').nth(1).unwrap().parse::<f64>().unwrap();
+        [1, 3].map(|quarter| y(0) - y(corners.len() * quarter / 4))
+    };
+    let [even, _] = heights(&record);
+    record["samples"] = json!([sample]);
+    assert_eq!(heights(&record), [2.0 * even, 0.0]);
+    assert_eq!(json_of(&[record])["total"]["core_seconds"]["used"], 80.0);
+}
+
+#[test]
+fn threads_that_were_kept_on_one_cpu_are_found() {
+    let mut record = version_1();
+    for (masks, found) in [(json!(["0"]), true), (json!(["0-7,64-71"]), false)] {
+        let task = &mut record["tasks"][0];
+        (task["masks"], task["threads"], task["cpu_seconds"]) = (masks, json!(16), json!(9.9));
+        let text = of(std::slice::from_ref(&record), "text");
+        assert_eq!(text.contains("kept its 16 threads on CPU 0"), found, "{text}");
     }
 }

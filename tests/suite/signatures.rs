@@ -26,7 +26,7 @@ pub fn assignments(source: &str) -> String {
     );
     let table = table.split_whitespace().collect::<Vec<_>>().join(" ");
     let pieces: Vec<&str> = table.split(": unsafe extern \"C\" fn(").collect();
-    assert!(pieces.len() > 5);
+    assert!(pieces.len() > 4);
     let declare = |pair: &[&str]| {
         let name = pair[0].rsplit(' ').next().unwrap();
         let (arguments, rest) = pair[1].split_once(')').unwrap();
@@ -38,18 +38,18 @@ pub fn assignments(source: &str) -> String {
     pieces.windows(2).map(declare).collect()
 }
 
-fn compile_with_test_host(flags: &[&str]) {
+fn compile_with_test_host(more: &str, flags: &[&str]) {
     let folder = scratch();
     let file = folder.path().join("check.c");
     let host = repository().join("tests/tools/test-host.c");
     let checks = ["src/host/flux/api.rs", "src/sys/flux.rs"].map(assignments).concat();
-    std::fs::write(&file, format!("#include {host:?}\n{checks}")).unwrap();
+    std::fs::write(&file, format!("#include {host:?}\n{checks}{more}")).unwrap();
     succeed(c_compiler().arg("-fsyntax-only").args(flags).arg(file));
 }
 
 #[test]
 fn the_plugin_and_the_test_host_agree() {
-    compile_with_test_host(&[]);
+    compile_with_test_host("", &[]);
 }
 
 #[test]
@@ -57,7 +57,10 @@ fn both_agree_with_fluxs_headers() {
     if is_installed("flux") {
         let libexec = succeed(Command::new("flux").args(["config", "builtin", "shell_path"]));
         let prefix = libexec.split("/libexec").next().unwrap();
-        compile_with_test_host(&["-DWITH_FLUX_HEADERS", &format!("-I{prefix}/include")]);
+        compile_with_test_host(
+            &assignments("src/host/flux/reaping.rs"),
+            &["-DWITH_FLUX_HEADERS", &format!("-I{prefix}/include")],
+        );
     }
 }
 

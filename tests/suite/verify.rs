@@ -52,6 +52,9 @@ fn every_task_ends_with_the_nodes_verdict() {
         ([("0", "4"), ("0", "4")], "00", "cpus-shared gpus-overlap"),
         ([("0-7", "4"), ("8-15", "")], "11", "task-without-gpu"),
         ([("0-7", "-1"), ("8-15", "-1")], "00", ""),
+        ([("0-7", "4"), ("8-15", "-1")], "00", ""),
+        ([("0-7", "4,0"), ("48-55", "4,0")], "00", ""),
+        ([("0-7", "0,4"), ("48-55", "0,4")], "11", "gpu-far"),
         ([("0-15,32", "4"), ("48-63,33", "0")], "00", "partly-far"),
     ] {
         assert_eq!(verify(&tasks, 2), (statuses.into(), findings.into()), "{tasks:?}");
@@ -95,4 +98,27 @@ fn it_exposes_fluxs_own_mistake_on_tioga() {
         "{}",
         ours.log
     );
+}
+
+#[test]
+fn it_shows_job_wide_ranks_and_own_entries_and_calls_no_unbound_task_near() {
+    let setup = Setup { nodes: vec![topology("tioga"); 2], ..Setup::default() };
+    let Some(flux) = RealFlux::start(&setup) else { return };
+    let run = flux.script("flux run -N2 -n16 -c8 -g1 -o affinity=visible=all $CHECK verify");
+    assert_eq!(
+        (run.has_failed, run.log.matches(" near").count(), run.warnings()),
+        (false, 16, 0),
+        "{}",
+        run.log
+    );
+    assert_mentions(&run.log, &["\n15    56-63", "1 of 4,5,2,3,6,7,0,1"]);
+    for tasks in [1, 2] {
+        let run = flux.script(&format!("flux run -N1 -x -n{tasks} $CHECK verify"));
+        assert_eq!(
+            (run.log.matches("unbound").count(), run.log.contains("near")),
+            (tasks, false),
+            "{}",
+            run.log
+        );
+    }
 }

@@ -218,7 +218,8 @@ flux_cmd_t *flux_shell_task_cmd(flux_shell_task_t *task) { return fails() ? NULL
 
 int flux_shell_task_info_unpack(flux_shell_task_t *task, const char *format, ...)
 {
-    json_t *info = json_pack("{s:i s:i s:i}", "localid", task->local_id, "rank", task->local_id, "exitcode", task->status);
+    json_t *info = json_pack("{s:i s:i s:i s:i}", "localid", task->local_id, "rank", task->local_id,
+                             "pid", task->pid, "exitcode", task->status);
     WITH_ARGUMENTS(format, int status = unpack(info, format, ap));
     json_decref(info);
     return status;
@@ -259,6 +260,7 @@ flux_t *flux_shell_get_flux(flux_shell_t *s) { return broker(""); }
 flux_t *flux_open(const char *uri, int flags) { return open_handles++, broker(uri); }
 void flux_close(flux_t *h) { open_handles--; }
 int flux_job_id_parse(const char *text, uint64_t *id) { return fails() ? -1 : (*id = strtoull(text, NULL, 10), 0); }
+int flux_job_id_encode(uint64_t id, const char *type, char *text, size_t size) { return -1; }
 int flux_future_wait_for(flux_future_t *f, double seconds) { return 0; }
 const char *flux_get_hostbyrank(flux_t *h, uint32_t rank) { return "node"; }
 void flux_future_destroy(flux_future_t *f) { open_handles--; }

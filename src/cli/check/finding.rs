@@ -99,6 +99,16 @@ kinds! {
     SharedGpu "gpus-overlap" Warn "none, if the tasks are meant to share GPUs or to choose their own"
     FarMemory "memory-far" Fail "bind memory to the task's own domains, as with -o affinity.mem=bind"
     UnknownLocality "locality-unknown" Warn "run affinity-check on this node"
+
+    Collapsed "threads-collapsed" Fail
+        "a library or a variable has narrowed the mask: unset OMP_PROC_BIND, GOMP_CPU_AFFINITY and KMP_AFFINITY, or give each task its cores with -o affinity=per-task"
+    Oversubscribed "threads-oversubscribed" Fail
+        "the program counts more CPUs than it has: give -o affinity=per-task,omp=on, set its thread count, or ask for more cores a task"
+    Competing "tasks-compete" Fail "give each task cores of its own with -o affinity=per-task, and at least one core a task"
+    Unbound "tasks-unbound" Warn "bind each task beside its GPU with -o affinity=per-task"
+    Unplanned "gpu-unplanned" Fail "the program sets the GPU variables itself, and may take another job's GPU: let it use device 0 of those that it is given"
+    Unopened "gpu-unopened" Fail
+        "if the program is past its start, ask for fewer GPUs; if every task opens device 0, give -o affinity=per-task"
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -22,12 +22,7 @@ pub fn ask(arguments: &Arguments, ranks: &IdSet<Rank>) -> Result<Remote> {
     command.arg(std::env::current_exe().context("this program's path")?);
     command.args(["check", "--as-part", &format!("--timeout={}", arguments.timeout)]);
     command.args(arguments.runtime.then_some("--runtime"));
-    let source = &arguments.sources.source;
-    for (flag, path) in [("--config", &source.config), ("--sysroot", &source.sysroot)] {
-        if let Some(path) = path {
-            command.arg(flag).arg(std::path::absolute(path).context(flag)?);
-        }
-    }
+    command.args(arguments.sources.source.as_flags()?);
     // A node asks up to four runtimes, one after the other.
     let patience =
         Duration::from_secs(u64::from(arguments.timeout) * if arguments.runtime { 5 } else { 1 });

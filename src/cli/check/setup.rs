@@ -10,7 +10,7 @@ use crate::launcher::slurm::Slurm;
 use crate::machine::Machine;
 use crate::options::{Options, Origin, off_switch};
 use crate::plan::place;
-use crate::sys::runtimes::number_in;
+use crate::sys::library::number_in;
 use crate::variables::Variables;
 use crate::{Error, Result};
 

@@ -127,11 +127,11 @@ impl Shape {
 
     /// Where a node of this shape has less than a good one. Healthy nodes' memory differs a little.
     pub fn shortfalls(&self, own: &Readings, good: &Readings) -> Vec<(Gauge, String)> {
-        let short = |((gauge, place), pair): (&(Gauge, String), (&Option<u32>, &Option<u32>))| {
-            let (own, good) = pair
-                .0
-                .zip(*pair.1)
-                .filter(|&(own, good)| f64::from(own) < 0.93 * f64::from(good))?;
+        let short = |(at, (gauge, place)): (usize, &(Gauge, String))| {
+            let (own, good) = ((*own.get(at)?)?, (*good.get(at)?)?);
+            if f64::from(own) >= 0.93 * f64::from(good) {
+                return None;
+            }
             let scaled = |unit: f64| [own, good].map(|reading| f64::from(reading) / unit);
             let link = |noun| {
                 let [own, good] = scaled(1000.0);
@@ -146,7 +146,7 @@ impl Shape {
             };
             Some((*gauge, evidence))
         };
-        self.gauges.iter().zip(own.iter().zip(good)).filter_map(short).collect()
+        self.gauges.iter().enumerate().filter_map(short).collect()
     }
 
     /// The ways in which this differs from the usual shape.

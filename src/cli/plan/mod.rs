@@ -114,7 +114,7 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
             let pictures = shapes.iter().zip(&reports).map(|(shape, report)| {
                 let (node, tasks) = (&shape.machine.node, counted(report.tasks.len(), "task"));
                 let title = report.heading().unwrap_or(format!("{tasks} on {}", headline(node)));
-                (title, node, Some(&shape.placement))
+                (title, node, picture::Holder::all_of(&shape.placement))
             });
             picture::draw(&Vec::from_iter(pictures))
         }

@@ -22,6 +22,12 @@ struct Row<'a> {
     cpus: Option<String>,
     gpus: Option<String>,
     locality: crate::plan::Verdict,
+    cpu_seconds: Option<f64>,
+    peak_memory_bytes: Option<u64>,
+    threads: Option<usize>,
+    masks: Option<String>,
+    gpu_busy_seconds: Option<f64>,
+    gpu_peak_memory_bytes: Option<u64>,
 }
 
 /// An apostrophe keeps a spreadsheet from reading a formula, a number or a date.
@@ -38,6 +44,7 @@ pub fn write(jobs: &[Job]) -> Result<String> {
             [&record.job.id, &record.job.name, &record.node].map(|text| as_text(text));
         for task in &record.tasks {
             let index = |&gpu: &usize| record.allocation.gpus[gpu].index;
+            let gpus = task.gpus.iter().flatten().map(|&gpu| &record.allocation.gpus[gpu]);
             let row = Row {
                 job: &job,
                 name: &name,
@@ -57,6 +64,18 @@ pub fn write(jobs: &[Job]) -> Result<String> {
                     .as_ref()
                     .map(|own| format!("[{}]", join(own.iter().map(index), ","))),
                 locality: task.locality,
+                cpu_seconds: task.cpu_seconds,
+                peak_memory_bytes: task.peak_memory_bytes,
+                threads: task.threads,
+                masks: task
+                    .masks
+                    .as_ref()
+                    .map(|masks| join(masks.iter().map(|mask| format!("{mask:?}")), " ")),
+                gpu_busy_seconds: gpus
+                    .clone()
+                    .filter_map(|gpu| gpu.busy_seconds)
+                    .reduce(|a, b| a + b),
+                gpu_peak_memory_bytes: gpus.filter_map(|gpu| gpu.peak_memory_bytes).max(),
             };
             table.serialize(row).context("CSV")?;
         }

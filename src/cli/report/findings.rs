@@ -4,13 +4,14 @@ use serde::Serialize;
 
 use super::jobs::Job;
 use super::usage::{Seconds, lifetime};
-use crate::cli::output::{abridged, counted};
+use crate::cli::output::{abridged, counted, listed};
 use crate::plan::Verdict;
-use crate::record::Record;
-use crate::{IdSet, Rank};
+use crate::record::{Record, Task};
+use crate::{Cpu, IdSet, Rank};
 
 /// Below this many seconds, a job's launch outweighs its work.
 const SHORTEST: f64 = 1.0;
+pub const FAILED: &str = "failed";
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -23,9 +24,14 @@ pub fn of(job: &Job) -> Vec<Finding> {
     let findings = if job.is_instance {
         vec![empty_instance(job)]
     } else {
-        vec![surplus_cores(job).or_else(|| idle_cores(job)), far_gpus(job), straggler(job)]
+        let cores = narrowed_masks(job).or_else(|| surplus_cores(job)).or_else(|| idle_cores(job));
+        vec![cores, idle_gpus(job), far_gpus(job), straggler(job)]
     };
-    findings.into_iter().chain([missing_nodes(job), unfinished(job)]).flatten().collect()
+    findings
+        .into_iter()
+        .chain([failure(job), missing_nodes(job), unfinished(job)])
+        .flatten()
+        .collect()
 }
 
 pub fn percent(part: f64, whole: f64) -> String {
@@ -36,8 +42,7 @@ pub fn percent(part: f64, whole: f64) -> String {
 fn surplus_cores(job: &Job) -> Option<Finding> {
     let (asked, seconds) = (&job.records[0].job, job.figures.core_seconds);
     let (each, tasks) = (asked.cores_per_task? as usize, job.figures.tasks);
-    let cores: usize = job.records.iter().map(|record| record.allocation.cores.len()).sum();
-    let gpus: usize = job.records.iter().map(|record| record.allocation.gpus.len()).sum();
+    let (cores, gpus) = (job.cores(), job.gpus());
     if cores <= 2 * each * tasks || seconds.used? > seconds.allocated / 2.0 {
         return None;
     }
@@ -69,6 +74,60 @@ fn idle_cores(job: &Job) -> Option<Finding> {
         name: "cores-idle",
         evidence: format!("the tasks used {} of the allocated core time", percent(used, allocated)),
         remedy: "ask for fewer cores, or find what the tasks wait for; check their thread counts",
+    })
+}
+
+/// A task's threads have filled a small part of the mask that it was given, and could not leave it.
+fn narrowed_masks(job: &Job) -> Option<Finding> {
+    let narrowed = |task: &Task| {
+        let (given, threads, (start, end)) = (task.cpus.as_ref()?, task.threads?, lifetime(task)?);
+        let kept: IdSet<Cpu> = task.masks.iter().flatten().flat_map(IdSet::iter).collect();
+        let is_full = task.cpu_seconds? >= 0.4 * (end - start) * kept.len() as f64;
+        (is_full && threads > kept.len() && 2 * kept.len() <= task.cores.as_ref()?.len()).then(
+            || {
+                let (threads, kept) =
+                    (counted(threads, "thread"), listed("CPU", kept.iter()).unwrap_or_default());
+                format!(
+                    "task {} was given CPUs {given}, and kept its {threads} on {kept}",
+                    task.rank
+                )
+            },
+        )
+    };
+    Some(Finding {
+        name: "threads-collapsed",
+        evidence: job.tasks().find_map(narrowed)?,
+        remedy: "find the library or the variable that narrows the mask, such as OMP_PROC_BIND or KMP_AFFINITY",
+    })
+}
+
+fn idle_gpus(job: &Job) -> Option<Finding> {
+    /// A shorter job has too few samples.
+    const SHORTEST: f64 = 10.0;
+    let time = job.figures.run_time.filter(|&time| time >= SHORTEST)?;
+    let gpus = job.records.iter().flat_map(|record| &record.allocation.gpus);
+    let idle = gpus.filter(|gpu| gpu.busy_seconds.is_some_and(|busy| busy < time / 10.0)).count();
+    (idle > 0).then(|| Finding {
+        name: "gpus-idle",
+        evidence: format!("{idle} of {} worked for under a tenth of the time", counted(job.gpus(), "GPU")),
+        remedy: "ask for fewer GPUs, or let tasks share one; `affinity-check job` shows which a running job has opened",
+    })
+}
+
+fn failure(job: &Job) -> Option<Finding> {
+    let tasks =
+        job.records.iter().flat_map(|record| record.tasks.iter().map(move |task| (record, task)));
+    let failed = tasks.filter(|(_, task)| task.exit_status.is_some_and(|status| status != 0));
+    // The first to fail is the likely cause of the others.
+    let (record, task) = failed
+        .min_by(|a, b| a.1.end.unwrap_or(f64::MAX).total_cmp(&b.1.end.unwrap_or(f64::MAX)))?;
+    Some(Finding {
+        name: FAILED,
+        evidence: format!(
+            "task {} on {} ended with status {}",
+            task.rank, record.node, task.exit_status?
+        ),
+        remedy: "see the job's output; a status above 128 is 128 and a signal, as 137 is a kill",
     })
 }
 

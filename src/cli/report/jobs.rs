@@ -31,6 +31,8 @@ pub struct Job<'a> {
     pub inside: Option<&'a str>,
     /// Whether recorded jobs ran inside it, whose tasks then count as its own.
     pub is_instance: bool,
+    /// Whether a task ended with another status than 0.
+    pub has_failed: bool,
     #[serde(flatten)]
     pub figures: Figures,
     pub findings: Vec<Finding>,
@@ -61,6 +63,8 @@ impl<'a> Job<'a> {
     fn new(records: &'a [Record]) -> Self {
         let job = &records[0].job;
         let tasks = records.iter().flat_map(|record| &record.tasks);
+        let has_failed =
+            tasks.clone().any(|task| task.exit_status.is_some_and(|status| status != 0));
         let mut figures = Figures::of(records.iter(), tasks);
         figures.nodes = job.nodes as usize;
         for [cores, gpus] in records.iter().map(usage::courses) {
@@ -68,7 +72,29 @@ impl<'a> Job<'a> {
             figures.gpu_seconds += gpus.seconds();
         }
         let (id, name) = (&job.id, &job.name);
-        Self { id, name, inside: None, is_instance: false, figures, findings: Vec::new(), records }
+        Self {
+            id,
+            name,
+            inside: None,
+            is_instance: false,
+            has_failed,
+            figures,
+            findings: Vec::new(),
+            records,
+        }
+    }
+
+    pub fn cores(&self) -> usize {
+        self.records.iter().map(|record| record.allocation.cores.len()).sum()
+    }
+
+    pub fn gpus(&self) -> usize {
+        self.records.iter().map(|record| record.allocation.gpus.len()).sum()
+    }
+
+    /// Of its largest task, in bytes.
+    pub fn peak_memory(&self) -> Option<u64> {
+        self.tasks().filter_map(|task| task.peak_memory_bytes).max()
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = &'a Task> + Clone + use<'a> {

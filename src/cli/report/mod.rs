@@ -3,25 +3,23 @@
 mod csv;
 mod findings;
 mod jobs;
+mod lanes;
+mod text;
 mod timeline;
 mod usage;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use rayon::iter::Either;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use self::findings::{Finding, percent};
 use self::jobs::{Figures, Job};
-use self::usage::Seconds;
 use super::fleet::{files_in, progress};
-use super::output::{Status, counted, first_of, print};
-use super::table::{DOUBTFUL, Table, or_empty};
-use crate::record::Record;
-use crate::{Context, Result, bail, printable, text};
+use super::output::{PictureFormat, Status, first_of, print};
+use crate::record::{Record, file_prefix};
+use crate::{Context, Result, bail};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Format {
@@ -39,6 +37,9 @@ pub struct Arguments {
     /// Folders that jobs were given as `record`, or single records
     #[arg(required = true, value_name = "FOLDER")]
     paths: Vec<PathBuf>,
+    /// List every job and every finding, and of a single job its tasks
+    #[arg(long)]
+    details: bool,
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -55,11 +56,37 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     if let Some(missing) = arguments.paths.iter().find(|path| !path.exists()) {
         bail!("{}: no such folder; give the one that the jobs had as `record`", missing.display());
     }
-    let files = files_in(&arguments.paths, "json")?;
+    show(&files_in(&arguments.paths, "json")?, arguments.format, arguments.details)
+}
+
+/// For `affinity-check job`. A Slurm job's steps go with it.
+pub fn of_ended_job(id: &str, folder: &Path, format: PictureFormat) -> Result<Status> {
+    let is_own = |file: &PathBuf| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        name.strip_prefix(&file_prefix(id)).is_some_and(|rest| rest.starts_with(['-', '.']))
+    };
+    let mut files = files_in(&[folder.to_owned()], "json").unwrap_or_default();
+    files.retain(is_own);
+    if files.is_empty() {
+        bail!(
+            "job {id} is not running, and {} has no record of it; give another folder as --records",
+            folder.display()
+        );
+    }
+    let format = match format {
+        PictureFormat::Text => Format::Text,
+        PictureFormat::Json => Format::Json,
+        PictureFormat::Svg => Format::Svg,
+    };
+    show(&files, format, true)
+}
+
+fn show(files: &[PathBuf], format: Format, in_detail: bool) -> Result<Status> {
     let bar = progress(files.len());
     let read = |file: &PathBuf| {
         bar.inc(1);
-        let record = text::read(file).and_then(|json| Record::parse(&json).context(file.display()));
+        let record =
+            crate::text::read(file).and_then(|json| Record::parse(&json).context(file.display()));
         record.map_or_else(|error| Either::Right(error.to_string()), Either::Left)
     };
     let (mut records, skipped): (Vec<Record>, Vec<String>) = files.par_iter().partition_map(read);
@@ -73,61 +100,10 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     jobs::sort(&mut records);
     let jobs = jobs::gather(&records);
     let report = Report { total: jobs::total(&jobs), skipped, jobs };
-    print(&match arguments.format {
-        Format::Text => report.render(),
+    print(&match format {
+        Format::Text => report.render(in_detail),
         Format::Json => serde_json::to_string(&report).context("JSON")? + "\n",
         Format::Csv => csv::write(&report.jobs)?,
         Format::Svg => timeline::draw(&report.jobs, &report.total),
     })
-}
-
-fn seconds(amount: f64) -> String {
-    format!("{amount:.*}", if amount < 1000.0 { 2 } else { 0 })
-}
-
-fn add_sums(table: &mut Table, id: &str, Seconds { allocated, held, used }: Seconds) {
-    if allocated > 0.0 {
-        table.row(&[&id, &seconds(allocated)]);
-        for part in [held].into_iter().chain(used) {
-            table.cells(&[&format!("{} ({})", seconds(part), percent(part, allocated))]);
-        }
-    }
-}
-
-impl Report<'_> {
-    fn render(&self) -> String {
-        let headings = ["JOB", "NAME", "NODES", "TASKS", "RUN TIME", "BEFORE TASKS", "AFTER TASKS"];
-        let mut times = Table::new(&headings);
-        let mut cores = Table::new(&["JOB", "ALLOCATED", "HELD", "USED"]);
-        let mut gpus = Table::new(&["JOB", "ALLOCATED", "HELD"]);
-        let rows = self.jobs.iter().map(|job| (job.id, job.name, &job.figures));
-        for (id, name, figures) in rows.chain([("total", "", &self.total)]) {
-            times.row(&[&id, &format!("{name:.32}"), &figures.nodes, &figures.tasks]);
-            for time in [figures.run_time, figures.before_first_task, figures.after_last_task] {
-                times.cells(&[&or_empty(time.map(seconds))]);
-            }
-            add_sums(&mut cores, id, figures.core_seconds);
-            add_sums(&mut gpus, id, figures.gpu_seconds);
-        }
-        let mut out = counted(self.jobs.len(), "job") + ", in seconds\n" + &times.render();
-        if self.total.core_seconds.allocated > 0.0 {
-            out.extend(["\nCore-seconds\n", &cores.render()]);
-        }
-        if self.total.gpu_seconds.allocated > 0.0 {
-            out.extend(["\nGPU-seconds\n", &gpus.render()]);
-        }
-        let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for job in &self.jobs {
-            for Finding { name, evidence, remedy } in &job.findings {
-                kinds.entry((name, remedy)).or_default().push((job.id, evidence));
-            }
-        }
-        for ((name, remedy), found) in kinds {
-            let lines = first_of(&found, "other job", |(id, evidence)| {
-                format!("  {}\n", printable(&format!("{id}: {evidence}")))
-            });
-            out += &format!("\n{DOUBTFUL}{name}{DOUBTFUL:#}\n{lines}  remedy: {remedy}\n");
-        }
-        out
-    }
 }

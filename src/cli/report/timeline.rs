@@ -3,25 +3,26 @@
 use std::collections::HashSet;
 
 use super::jobs::{Figures, Job};
+use super::lanes;
 use super::usage::{self, Stretch};
 use crate::cli::output::counted;
 use crate::cli::svg::{Area, FAINT, HEADING, Svg, TITLE, faint, filled};
 
 const WIDTH: f64 = 960.0;
 const COLUMNS: usize = 440;
-const PLOT: Area = Area { x: 64.0, y: 0.0, width: 880.0, height: 170.0 };
-/// The most jobs that get a bar with their name.
+pub const PLOT: Area = Area { x: 140.0, y: 0.0, width: 804.0, height: 150.0 };
+/// Without GPUs and so their lanes, the most jobs that get a bar with their name.
 const NAMED: usize = 12;
-const STATES: [(&str, &str); 3] = [
-    ("allocated", "#d5dbe1"),
-    ("held by tasks", "#8fbbe0"),
-    ("used (CPU time, averaged)", "#1f5f99"),
-];
+pub const UNHELD: &str = "#e4e8ec";
+pub const HELD: &str = "#9fc6e8";
+pub const USED: &str = "#1f5f99";
+const STATES: [(&str, &str); 3] =
+    [("allocated", UNHELD), ("held by tasks", HELD), ("used, as sampled", USED)];
 
 /// The mean amount in each column of the plot, kept as differences so that adding takes no time.
 struct Curve(Vec<f64>);
 
-struct Clock {
+pub struct Clock {
     start: f64,
     length: f64,
 }
@@ -29,6 +30,16 @@ struct Clock {
 impl Clock {
     fn fraction(&self, time: f64) -> f64 {
         ((time - self.start) / self.length).clamp(0.0, 1.0)
+    }
+
+    pub fn x(&self, time: f64) -> f64 {
+        PLOT.x + PLOT.width * self.fraction(time)
+    }
+
+    pub fn draw_axis(&self, svg: &mut Svg, y: f64) {
+        for (time, label) in ticks(self.length, 0.0) {
+            svg.text(self.x(self.start + time), y + 15.0, &faint("middle"), label);
+        }
     }
 }
 
@@ -97,14 +108,14 @@ pub fn draw(jobs: &[Job], total: &Figures) -> String {
     };
     draw("Cores", &panels[0]);
     if total.gpu_seconds.allocated > 0.0 {
-        draw("GPUs (held, not measured as busy)", &panels[1]);
+        draw("GPUs", &panels[1]);
     }
+    y = lanes::draw(&mut svg, y, jobs, &clock);
     let middle = PLOT.x + PLOT.width / 2.0;
     svg.text(middle, y - 22.0, &faint("middle"), "seconds since the first job began");
-    let named = if jobs.len() <= NAMED { jobs } else { &[] };
+    let named = if jobs.len() <= NAMED && total.gpu_seconds.allocated == 0.0 { jobs } else { &[] };
     for Job { id, name, figures: Figures { start, run_time, .. }, .. } in named {
-        let x = |time| PLOT.x + PLOT.width * clock.fraction(time);
-        let (left, right) = (x(*start), x(start + run_time.unwrap_or(0.0)));
+        let (left, right) = (clock.x(*start), clock.x(start + run_time.unwrap_or(0.0)));
         let bar = Area { x: left, y: y + 4.0, width: (right - left).max(1.0), height: 5.0 };
         svg.rectangle(bar, &filled(FAINT));
         let (x, anchor) =
@@ -133,7 +144,5 @@ fn draw_panel(svg: &mut Svg, area: Area, name: &str, curves: &[Curve; 3], clock:
         svg.rectangle(Area { y, height: 0.5, ..area }, &format!(r#"fill="{FAINT}" opacity="0.5""#));
         svg.text(area.x - 6.0, y + 4.0, &faint("end"), label);
     }
-    for (time, label) in ticks(clock.length, 0.0) {
-        svg.text(area.x + area.width * time / clock.length, bottom + 15.0, &faint("middle"), label);
-    }
+    clock.draw_axis(svg, bottom);
 }

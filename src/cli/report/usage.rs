@@ -13,7 +13,7 @@ pub struct Seconds {
     pub allocated: f64,
     /// By a running task.
     pub held: f64,
-    /// CPU time, which only cores have.
+    /// CPU time, or the time that GPUs were measured to be busy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub used: Option<f64>,
 }
@@ -64,10 +64,9 @@ pub fn busy_time<'a>(tasks: impl Iterator<Item = &'a Task>) -> Option<(f64, f64)
 pub fn courses(record: &Record) -> [Course; 2] {
     let Some(end) = record.end.map(|end| end.max(record.start)) else { return Default::default() };
     let whole = |amount: usize| vec![Stretch { start: record.start, end, amount: amount as f64 }];
-    let busy = busy_time(record.tasks.iter()).filter(|(first, last)| last > first);
-    let (first, last) = busy.unwrap_or((record.start, record.start + 1e-3));
-    let amount = record.cpu_seconds.unwrap_or(0.0) / (last - first);
-    let used = vec![Stretch { start: first, end: last, amount }];
+    let sampled = record.samples.iter().map(|sample| (sample.time, sample.cpu_seconds));
+    let used = rates(record, sampled, record.cpu_seconds.unwrap_or(0.0));
+    let busy = (0..record.allocation.gpus.len()).flat_map(|gpu| busy(record, gpu)).collect();
     // A task that was not bound here may use all that the job has.
     let all = &record.allocation;
     let cores = held(&record.tasks, |task| {
@@ -77,8 +76,35 @@ pub fn courses(record: &Record) -> [Course; 2] {
     let gpus = held(&record.tasks, |task| task.gpus.as_ref().unwrap_or(&all).iter().copied());
     [
         Course { allocated: whole(record.allocation.cores.len()), held: cores, used },
-        Course { allocated: whole(record.allocation.gpus.len()), held: gpus, used: Vec::new() },
+        Course { allocated: whole(record.allocation.gpus.len()), held: gpus, used: busy },
     ]
+}
+
+/// How busy the GPU at a position in the allocation was, if that was measured.
+pub fn busy(record: &Record, gpu: usize) -> Vec<Stretch> {
+    let sampled = record
+        .samples
+        .iter()
+        .filter_map(|sample| Some((sample.time, (*sample.gpu_busy_seconds.get(gpu)?)?)));
+    record.allocation.gpus[gpu]
+        .busy_seconds
+        .map(|whole| rates(record, sampled, whole))
+        .unwrap_or_default()
+}
+
+/// How fast a sum grew between its samples, from the first task's start to the last one's end.
+fn rates(record: &Record, samples: impl Iterator<Item = (f64, f64)>, whole: f64) -> Vec<Stretch> {
+    let run = busy_time(record.tasks.iter()).filter(|(first, last)| last > first);
+    let (mut start, last) = run.unwrap_or((record.start, record.start + 1e-3));
+    let (mut before, mut stretches) = (0.0, Vec::new());
+    for (end, sum) in samples.filter(|&(time, _)| time < last).chain([(last, whole)]) {
+        if end > start {
+            let sum = sum.min(whole).max(before);
+            stretches.push(Stretch { start, end, amount: (sum - before) / (end - start) });
+            (start, before) = (end, sum);
+        }
+    }
+    stretches
 }
 
 /// A core or a GPU that several tasks have at once counts once.

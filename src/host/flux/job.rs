@@ -40,12 +40,12 @@ pub struct ShellInfo {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct JobspecInfo {
+struct JobspecInfo {
     version: u32,
     nslots: usize,
     nnodes: i64,
-    pub cores_per_slot: usize,
-    pub gpus_per_slot: i64,
+    cores_per_slot: usize,
+    gpus_per_slot: i64,
     node_exclusive: bool,
 }
 

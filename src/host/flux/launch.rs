@@ -97,7 +97,7 @@ impl Launch {
         let mut recorder = None;
         if job.options.record.is_some() {
             match recording::heading(shell, loaded_at) {
-                Ok(heading) => recorder = Some(Recorder::new(heading, &machine.node, &placement)),
+                Ok(heading) => recorder = Some(Recorder::new(heading, &machine, &placement)),
                 Err(error) => log::warn!("no record: {error}"),
             }
         }

@@ -6,7 +6,7 @@
 //! | `shell.init` | shell | plans, binds the shell, sets the job's variables |
 //! | `task.init` | shell | sets one task's variables |
 //! | `task.exec` | forked child | binds the task |
-//! | `task.fork` | shell | fails the job if that bind failed |
+//! | `task.fork` | shell | fails the job if that bind failed; after the last task, forks the sampler of a record |
 //! | `task.exit`, `shell.exit` | shell | complete the record, if there is one |
 
 mod api;
@@ -17,17 +17,19 @@ mod launch;
 mod mpibind;
 mod nesting;
 mod options;
+mod reaping;
 mod recording;
 mod shell;
 mod takeover;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::time::Instant;
 
 use self::api::{Api, api, call, flux_plugin_arg_t, flux_plugin_t};
 use self::launch::Launch;
 use self::mpibind::Contest;
+use self::reaping::{Watcher, flux_reactor_t, flux_watcher_t};
 use self::shell::{Shell, fail_job, write_log};
 use self::takeover::Takeover;
 use super::guard::guarded;
@@ -50,6 +52,8 @@ struct Plugin {
     takeover: Takeover,
     /// Set by `shell.init`.
     launch: RefCell<Option<Launch>>,
+    /// While there is a record to keep.
+    watcher: Cell<Option<Watcher>>,
 }
 
 /// Called by the job shell when it loads the library.
@@ -90,8 +94,8 @@ unsafe fn load(api: &'static Api, raw: *mut flux_plugin_t) -> Result<()> {
     }
     let (loaded_at, contest) = (record::now(), Contest::settle(&shell, &in_force)?);
     let takeover = Takeover::begin(&shell, contest.replaces.then_some(mpibind::NAME))?;
-    let launch = RefCell::new(None);
-    let plugin = Plugin { api, raw, loaded_at, shell, conf, contest, takeover, launch };
+    let (launch, watcher) = Default::default();
+    let plugin = Plugin { api, raw, loaded_at, shell, conf, contest, takeover, launch, watcher };
     let boxed = Box::into_raw(Box::new(plugin));
     // SAFETY: the handle owns the box from here on, and frees it only after its last hook.
     unsafe {
@@ -128,6 +132,24 @@ unsafe extern "C" fn hook(
     enter(plugin.api, || plugin.on(topic))
 }
 
+unsafe extern "C" fn before_reaping(
+    _: *mut flux_reactor_t,
+    _: *mut flux_watcher_t,
+    _: c_int,
+    plugin: *mut c_void,
+) {
+    // SAFETY: the watcher was given this pointer, and goes with what it points to.
+    let plugin = unsafe { &*plugin.cast::<Plugin>() };
+    if let Ok(Some(Launch { recorder: Some(recorder), .. })) =
+        plugin.launch.try_borrow_mut().as_deref_mut()
+    {
+        let _ = guarded(|| {
+            recorder.look_before_reaping();
+            Ok(())
+        });
+    }
+}
+
 impl Plugin {
     fn on(&self, topic: &CStr) -> Result<()> {
         let began = Instant::now();
@@ -159,8 +181,22 @@ impl Plugin {
 
     fn record(&self, topic: &CStr, recorder: &mut Recorder) -> Result<()> {
         match topic.to_bytes() {
-            b"shell.init" => self.add_hooks(&[c"task.exit", c"shell.exit"])?,
-            b"shell.exit" => recorder.finish(),
+            b"shell.init" => {
+                self.add_hooks(&[c"task.exit", c"shell.exit"])?;
+                // SAFETY: the watcher is dropped with this value, at the latest.
+                let watcher =
+                    unsafe { Watcher::start(&self.shell, before_reaping, self.address()) };
+                // Without it, tasks that end at the same moment share their CPU time evenly.
+                self.watcher.set(watcher.ok());
+            }
+            b"shell.exit" => {
+                self.watcher.take();
+                recorder.finish();
+            }
+            b"task.fork" => {
+                recorder.task_forked(self.shell.current_task()?.number(c"pid")?, || Ok(()));
+                return Ok(());
+            }
             b"task.exit" => {
                 let task = self.shell.current_task()?;
                 let (local_id, status) = (task.number(c"localid")?, task.number(c"exitcode")?);
@@ -172,8 +208,12 @@ impl Plugin {
         recorder.save().map_err(|cause| recorder.failure(&cause))
     }
 
+    fn address(&self) -> *mut c_void {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+
     fn add_hooks(&self, topics: &[&CStr]) -> Result<()> {
-        let plugin = std::ptr::from_ref(self).cast_mut().cast();
+        let plugin = self.address();
         for topic in topics {
             // SAFETY: the handle owns this value, and frees it only after its last hook.
             unsafe { call!(self.flux_plugin_add_handler(topic.as_ptr(), hook, plugin)) }?;

@@ -3,7 +3,6 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::job::JobspecInfo;
 use super::shell::Shell;
 use crate::Result;
 use crate::record::{Heading, WholeJob};
@@ -18,13 +17,18 @@ pub fn heading(shell: &Shell, start: f64) -> Result<Heading> {
         #[serde(rename = "R")]
         resources: Value,
     }
-    let (info, slots): (Info, JobspecInfo) = (shell.info()?, shell.jobspec_info()?);
+    let info: Info = shell.info()?;
     let name = info.jobspec["attributes"]["system"]["job"]["name"].as_str();
     let command = info.jobspec["tasks"][0]["command"][0].as_str();
     let program = command.and_then(|path| path.rsplit('/').next());
     // With a count for each node or core, a slot is not a task.
     let has_task_slots = shell.option(c"per-resource")?.is_none();
-    let per_task = |count: i64| if has_task_slots { u32::try_from(count).ok() } else { None };
+    // The shell's own count for a slot of an exclusive node is that node's.
+    let slot = find(&info.jobspec["resources"], "slot").filter(|_| has_task_slots);
+    let per_task = |kind| {
+        let Some(asked) = find(&slot?["with"], kind) else { return Some(0) };
+        u32::try_from(asked["count"].as_u64()?).ok()
+    };
     let path = shell.variable("FLUX_JOB_ID_PATH").or(shell.variable("FLUX_JOB_ID"));
     let job = WholeJob {
         launcher: "flux".into(),
@@ -34,8 +38,16 @@ pub fn heading(shell: &Shell, start: f64) -> Result<Heading> {
         name: name.or(program).unwrap_or_default().to_owned(),
         nodes: info.size,
         tasks: info.ntasks,
-        cores_per_task: per_task(slots.cores_per_slot as i64),
-        gpus_per_task: per_task(slots.gpus_per_slot.max(0)),
+        cores_per_task: per_task("core").filter(|&count| count > 0),
+        gpus_per_task: per_task("gpu"),
     };
     Ok(Heading { job, node_index: info.rank, start })
+}
+
+/// The first entry of a type in a jobspec's tree of resources.
+fn find<'a>(entries: &'a Value, kind: &str) -> Option<&'a Value> {
+    let within = |entry: &'a Value| {
+        if entry["type"] == kind { Some(entry) } else { find(&entry["with"], kind) }
+    };
+    entries.as_array()?.iter().find_map(within)
 }

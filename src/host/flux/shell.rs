@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::api::{Api, api, call, flux_plugin_t, flux_shell_t, flux_shell_task_t};
 use crate::launcher::flux::Broker;
-use crate::sys::flux::Connection;
+use crate::sys::flux::{Connection, flux_t};
 use crate::sys::symbols::{borrowed, check, non_null, to_c};
 use crate::{Context, Error, Id, IdSet, Rank, Result, bail, labelled};
 
@@ -143,11 +143,14 @@ impl Shell {
         unsafe { call_for_json!(self.flux_shell_get_jobspec_info()) }
     }
 
-    pub fn broker(&self) -> Result<Broker> {
+    pub fn handle(&self) -> Result<*mut flux_t> {
         // SAFETY: the shell is valid.
-        let raw = unsafe { (self.api.flux_shell_get_flux)(self.raw) };
+        non_null("flux_shell_get_flux", unsafe { (self.api.flux_shell_get_flux)(self.raw) })
+    }
+
+    pub fn broker(&self) -> Result<Broker> {
         // SAFETY: the shell keeps its connection until it exits.
-        unsafe { Connection::borrow(non_null("flux_shell_get_flux", raw)?) }.map(Broker::over)
+        unsafe { Connection::borrow(self.handle()?) }.map(Broker::over)
     }
 
     /// The job-wide ranks of this node's tasks.
@@ -199,7 +202,7 @@ pub struct Task {
 }
 
 impl Task {
-    /// Its `rank`, its `localid`, or once it has ended its `exitcode`.
+    /// Its `rank`, its `localid`, once it has started its `pid`, or once it has ended its `exitcode`.
     pub fn number(&self, key: &CStr) -> Result<u32> {
         let (format, mut number) = (c"{s:i}".as_ptr(), -1 as c_int);
         // SAFETY: the task is valid, and the format takes a key and stores an int.

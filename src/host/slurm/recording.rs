@@ -22,6 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct Recording {
     /// What Slurm has bound the tasks to so far.
     masks: Vec<IdSet<Cpu>>,
+    pids: Vec<u32>,
     recorder: Option<Recorder>,
     ended: usize,
 }
@@ -47,13 +48,16 @@ pub fn task_forked(spank: &Spank, launch: &mut Launch) -> Result<()> {
     let pid = spank.number(Number::S_TASK_PID)?;
     let mask = launch.placement.keeps_masks.then(|| sys::cpus_of_process(pid));
     recording.masks.push(mask.transpose()?.unwrap_or_default());
+    recording.pids.push(pid);
     if recording.masks.len() == tasks {
         let placement = launch.revised(launch.job.clone(), Some(take(&mut recording.masks)))?;
         let heading = heading(spank, launch)?;
-        let mut recorder = Recorder::new(heading, &launch.machine.node, &placement);
+        let mut recorder = Recorder::new(heading, &launch.machine, &placement);
         save_as_user(spank, &recorder)?;
-        for task in 0..tasks {
+        let become_user = user_of(spank)?;
+        for (task, &pid) in recording.pids.iter().enumerate() {
             recorder.task_starts(task);
+            recorder.task_forked(pid, &become_user);
         }
         recorder.charge(launch.spent + began.elapsed());
         recording.recorder = Some(recorder);
@@ -93,17 +97,23 @@ fn heading(spank: &Spank, launch: &Launch) -> Result<Heading> {
     Ok(Heading { job, node_index: spank.number(Number::S_JOB_NODEID)?, start: launch.began_at })
 }
 
-/// The user names the folder, so root must not touch it.
-fn save_as_user(spank: &Spank, recorder: &Recorder) -> Result<()> {
+/// What makes a child of slurmstepd the job's user, for good.
+fn user_of(spank: &Spank) -> Result<impl Fn() -> std::io::Result<()> + use<>> {
     let user = Uid::from_raw(spank.number(Number::S_JOB_UID)?);
     let (group, groups) = (Gid::from_raw(spank.number(Number::S_JOB_GID)?), spank.groups()?);
-    let save = || {
+    Ok(move || {
         if user != Uid::effective() {
             setgroups(&groups)?;
             setresgid(group, group, group)?;
             setresuid(user, user, user)?;
         }
-        recorder.save()
-    };
-    child::run(PATIENCE, || save().map_err(Error::new)).map_err(|cause| recorder.failure(&cause))
+        Ok(())
+    })
+}
+
+/// The user names the folder, so root must not touch it.
+fn save_as_user(spank: &Spank, recorder: &Recorder) -> Result<()> {
+    let become_user = user_of(spank)?;
+    let save = || become_user().and_then(|()| recorder.save()).map_err(Error::new);
+    child::run(PATIENCE, save).map_err(|cause| recorder.failure(&cause))
 }

@@ -18,7 +18,7 @@ use crate::variables::Variables;
 use crate::{Cpu, IdSet, sys};
 
 pub const JOB: &str = "SLURM_JOB_ID";
-const STEP: &str = "SLURM_STEP_ID";
+pub const STEP: &str = "SLURM_STEP_ID";
 const JOB_GPUS: &str = "SLURM_JOB_GPUS";
 const STEP_GPUS: &str = "SLURM_STEP_GPUS";
 const GPU_COUNT: &str = "SLURM_GPUS_ON_NODE";

@@ -34,6 +34,9 @@ impl Tree {
                 }
                 "amd" => {
                     for slot in 0..gpu.partitions.unwrap_or(1) {
+                        let name =
+                            format!("sys/class/kfd/kfd/topology/nodes/{}/gpu_id", tree.kfd_nodes);
+                        tree.write(&name, (1000 + gpu.index + slot).to_string());
                         tree.amd(&gpu.pci, slot as u32, model.unique_id(gpu.index + slot));
                     }
                 }
@@ -64,6 +67,17 @@ impl Tree {
         let bus = self.path().join("sys/bus/pci/devices");
         std::fs::create_dir_all(&bus).unwrap();
         symlink(self.path().join(port).join(pci), bus.join(pci)).unwrap();
+    }
+
+    /// A process has queues on these GPUs of a healthy tree, and like any a few pages on another.
+    pub fn use_amd(&self, pid: &str, indexes: &[usize]) {
+        self.write(&format!("sys/class/kfd/kfd/proc/{pid}/vram_1007"), "8192\n");
+        for (queue, index) in indexes.iter().enumerate() {
+            self.write(
+                &format!("sys/class/kfd/kfd/proc/{pid}/queues/{queue}/gpuid"),
+                (1000 + index).to_string(),
+            );
+        }
     }
 
     pub fn link(&self, pci: &str, file: &str, value: &str) {

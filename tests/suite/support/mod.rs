@@ -28,8 +28,18 @@ pub fn repository() -> &'static Path {
 /// Says so past the test harness, which hides the output of a test that passes. If `REQUIRE` lists
 /// the `need`, or is `all`, the test fails instead.
 pub fn skip(need: &str, what: &str) {
-    const NEEDS: [&str; 9] =
-        ["all", "flux", "fluxion", "mpibind", "slurm", "recordings", "tools", "cpus", "fuse"];
+    const NEEDS: [&str; 10] = [
+        "all",
+        "flux",
+        "fluxion",
+        "mpibind",
+        "slurm",
+        "recordings",
+        "tools",
+        "cpus",
+        "fuse",
+        "torch",
+    ];
     let required = std::env::var("REQUIRE").unwrap_or_default();
     for word in required.split(',').filter(|word| !word.is_empty()) {
         assert!(NEEDS.contains(&word), "REQUIRE has {word}, which is none of {NEEDS:?}");
@@ -51,6 +61,15 @@ pub fn is_installed(program: &str) -> bool {
         skip(need, &format!("{program} is not on PATH"));
     }
     found
+}
+
+/// A Python that has PyTorch, which is too large to install for every run.
+pub fn torch_python() -> Option<PathBuf> {
+    let python = std::env::var_os("TORCH_PYTHON").map(PathBuf::from);
+    if python.is_none() {
+        skip("torch", "TORCH_PYTHON does not name a Python with PyTorch");
+    }
+    python
 }
 
 /// The folder of public recordings, if it is beside the repository.

@@ -1,0 +1,45 @@
+//! Follows the processes of some tasks, as they come and go.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Stat;
+use crate::sys;
+
+pub struct Family {
+    tasks: usize,
+    /// The task of each process seen so far, so that a stranger is read only once.
+    owners: HashMap<u32, Option<usize>>,
+}
+
+impl Family {
+    /// `roots` are the tasks' first processes. Any other belongs to the nearest above it.
+    pub fn new(roots: &[u32]) -> Self {
+        Self { tasks: roots.len(), owners: roots.iter().copied().zip((0..).map(Some)).collect() }
+    }
+
+    /// Each task's processes as they are now.
+    pub fn members(&mut self) -> Vec<Vec<(u32, Stat)>> {
+        let pids = sys::numbers_in("/proc");
+        let alive: HashSet<&u32> = pids.iter().collect();
+        self.owners.retain(|pid, _| alive.contains(pid));
+        let mut members = Vec::from_iter((0..self.tasks).map(|_| Vec::new()));
+        for &pid in &pids {
+            if let Some(task) = self.owner(pid) {
+                members[task].extend(Stat::of_process(pid).map(|stat| (pid, stat)));
+            }
+        }
+        members
+    }
+
+    fn owner(&mut self, mut pid: u32) -> Option<usize> {
+        let mut path = Vec::new();
+        while !self.owners.contains_key(&pid) {
+            self.owners.insert(pid, None);
+            path.push(pid);
+            pid = Stat::of_process(pid).map_or(0, |stat| stat.parent);
+        }
+        let owner = self.owners[&pid];
+        self.owners.extend(path.into_iter().map(|pid| (pid, owner)));
+        owner
+    }
+}

@@ -1,0 +1,110 @@
+//! Samples a job's tasks and GPUs from a process of its own, which the host never waits for.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::node::Gpu;
+use crate::observe::{self, Family, GpuWatch, Load, Stat};
+use crate::sys::{self, children};
+use crate::{Cpu, IdSet};
+
+const FIRST_PAUSE: f64 = 0.5;
+const LEAST_PAUSE: f64 = 1.0;
+/// A pause is at least this many times the CPU time of the reading before it.
+const THRIFT: f64 = 500.0;
+/// And at least the time so far over this, so that a long job's record stays small.
+const RESOLUTION: f64 = 50.0;
+
+#[derive(Serialize, Deserialize)]
+pub struct Reading {
+    pub time: f64,
+    pub tasks: Vec<TaskReading>,
+    pub gpus: Vec<Load>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TaskReading {
+    pub cpu_seconds: f64,
+    pub memory: u64,
+    /// The most that any one of its processes has had.
+    pub peak_memory: u64,
+    pub threads: usize,
+    pub masks: BTreeSet<IdSet<Cpu>>,
+}
+
+pub struct Sampler {
+    /// One reading a line.
+    log: File,
+    /// The child ends when this is closed. A signal could reach another process that has its id by then.
+    _leash: UnixStream,
+}
+
+impl Sampler {
+    /// `prepare` runs first in the child.
+    pub fn start(
+        pids: &[u32],
+        gpus: &[Gpu],
+        root: &Path,
+        prepare: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let (log, (ours, theirs)) = (children::memory_file()?, UnixStream::pair()?);
+        children::detach(&[log.as_raw_fd(), theirs.as_raw_fd()], || {
+            _ = prepare().and_then(|()| sample(&log, &theirs, Family::new(pids), gpus, root));
+        })?;
+        Ok(Self { log, _leash: ours })
+    }
+
+    /// Ends it.
+    pub fn readings(self) -> Vec<Reading> {
+        // The child shares the descriptor's position, and may be writing.
+        let own = File::open(format!("/proc/self/fd/{}", self.log.as_raw_fd()));
+        let lines = own.into_iter().flat_map(|file| BufReader::new(file).lines());
+        lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()).collect()
+    }
+}
+
+fn sample(
+    mut log: &File,
+    mut leash: &UnixStream,
+    mut family: Family,
+    gpus: &[Gpu],
+    root: &Path,
+) -> io::Result<()> {
+    let (began, mut pause, mut watch) = (Instant::now(), FIRST_PAUSE, None);
+    loop {
+        leash.set_read_timeout(Some(Duration::from_secs_f64(pause)))?;
+        match leash.read(&mut [0]) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            _ => return Ok(()),
+        }
+        let is_first = watch.is_none();
+        let watch = watch.get_or_insert_with(|| GpuWatch::new(root, gpus));
+        let (before, members) = (children::used_by_self().cpu_seconds, family.members());
+        let pids = Vec::from_iter(members.iter().flatten().map(|&(pid, _)| pid));
+        let (time, tasks) = (super::now(), members.iter().map(|own| read_task(own)).collect());
+        let reading = Reading { time, tasks, gpus: watch.look(&pids) };
+        log.write_all((serde_json::to_string(&reading)? + "\n").as_bytes())?;
+        // The first reading meets every process of the node, which no later one does.
+        let cost = if is_first { 0.0 } else { children::used_by_self().cpu_seconds - before };
+        pause = LEAST_PAUSE.max(THRIFT * cost).max(began.elapsed().as_secs_f64() / RESOLUTION);
+    }
+}
+
+fn read_task(members: &[(u32, Stat)]) -> TaskReading {
+    let threads = Vec::from_iter(members.iter().flat_map(|&(pid, _)| observe::threads(pid)));
+    TaskReading {
+        cpu_seconds: members.iter().fold(0.0, |sum, (_, stat)| sum + stat.cpu_seconds()),
+        memory: members.iter().map(|(_, stat)| stat.resident_bytes).sum(),
+        peak_memory: members.iter().filter_map(|it| observe::peak_memory(it.0)).max().unwrap_or(0),
+        threads: threads.len(),
+        masks: threads.into_iter().filter_map(|id| sys::cpus_of_process(id).ok()).collect(),
+    }
+}
