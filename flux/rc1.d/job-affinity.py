@@ -10,6 +10,7 @@ import importlib
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any, Dict
@@ -25,13 +26,13 @@ def setup(context: Any) -> None:
     folder = Path(broker.attr_get("rundir"), f"job-affinity-{broker.get_rank()}")
     if folder.exists() or not conf:
         return
-    library = Path(conf["library"]).resolve()
+    library = Path(conf["library"])
     if not library.exists():
         return say(context, f"not loaded, as there is no {library}")
 
     # The shell loads every library on its search path, so ours gets a folder of its own.
     (folder / "rc1.d").mkdir(parents=True)
-    library = keep(library, folder / "libjob_affinity.so")
+    library = keep(library, folder / "libjob_affinity.so", broker.attr_get("broker.pid"))
     shutil.copyfile(__file__, folder / "rc1.d" / "job-affinity.py")
     (folder / CONF_FILE).write_text(json.dumps({**conf, "hooks": str(folder)}))
     search_path = broker.attr_get("conf.shell_pluginpath")
@@ -49,19 +50,22 @@ def setup(context: Any) -> None:
         say(context, f"the scheduler gets no locality: {why}")
 
 
-def keep(library: Path, own: Path) -> Path:
+def keep(library: Path, own: Path, broker_pid: str) -> Path:
     """The instance must outlive an upgrade or a removal, since no other binder reads its ids rightly."""
     try:
         try:
-            os.link(library, own)
+            os.link(library.resolve(), own)
         except OSError:
             shutil.copyfile(library, own)
         ctypes.CDLL(str(own))
     except OSError:
-        # The folder is full, or mounted noexec.
+        # The folder is full, or mounted noexec. So a process holds the file open until the broker ends.
         with contextlib.suppress(FileNotFoundError):
             own.unlink()
-        own.symlink_to(library)
+        wait = ["tail", f"--pid={broker_pid}", "-f", "/dev/null"]
+        with library.open("rb") as file:
+            holder = subprocess.Popen(wait, stdin=file, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+        own.symlink_to(f"/proc/{holder.pid}/fd/0")
     return own
 
 

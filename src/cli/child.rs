@@ -39,14 +39,13 @@ pub fn ask<T: DeserializeOwned>(command: &mut Command, patience: Duration) -> An
                 Err(_) => last_words = line,
             },
             Err(RecvTimeoutError::Disconnected) if !last_words.is_empty() => break last_words,
-            Err(RecvTimeoutError::Disconnected) => {
-                break child
-                    .wait()
-                    .map_or_else(|error| error.to_string(), |status| status.to_string());
+            Err(RecvTimeoutError::Disconnected) if Instant::now() < deadline => {
+                match child.try_wait() {
+                    Ok(Some(status)) => break status.to_string(),
+                    _ => std::thread::sleep(Duration::from_millis(1)),
+                }
             }
-            Err(RecvTimeoutError::Timeout) => {
-                break format!("no answer in {} s", patience.as_secs());
-            }
+            Err(_) => break format!("no answer in {} s", patience.as_secs()),
         }
     };
     // A process that is stuck in a driver does not die, so it is not waited for.

@@ -157,6 +157,31 @@ fn near_keeps_reserved_cores_from_all_but_the_jobs_that_need_them() {
 }
 
 #[test]
+fn a_drained_node_does_not_keep_a_job_waiting_for_unreserved_cores() {
+    let Some(flux) =
+        RealFlux::start(&Setup { nodes: vec![topology("tioga"); 2], ..Setup::default() })
+    else {
+        return;
+    };
+    let inner =
+        flux.allocate(&Job::new("0-63", "0-7", 1, "affinity=schedule=near,reserve=first-per-l3"));
+    let run = inner
+        .script("flux resource drain 1; flux job wait-event -t 20 $(flux submit -n64 true) alloc");
+    assert!(!run.has_failed, "{}", run.log);
+}
+
+#[test]
+fn a_restarted_instance_forgets_its_old_layouts() {
+    let Some(flux) = RealFlux::start(&tioga().stock()) else { return };
+    let start = format!(
+        "FLUX_MODPROBE_PATH_APPEND={} flux start -Sstatedir=$PWD flux kvs get job-affinity.layouts",
+        flux.share().display()
+    );
+    let run = flux.script(&format!("{start}; {start}"));
+    assert_eq!(run.log.matches("\"rank\"").count(), 2, "one entry each time: {}", run.log);
+}
+
+#[test]
 fn gpu_jobs_start_on_their_slots_while_cpu_jobs_hold_every_core() {
     let site = site_file("gpu-slots = 1");
     let Some(flux) = RealFlux::start(&tioga().conf("config", site.path())) else { return };

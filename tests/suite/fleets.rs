@@ -108,6 +108,7 @@ fn each_node_is_compared_with_its_own_kind() {
         ("nodes without GPUs", &[("tioga", 41, 43, "tioga", |model| model.gpus.clear())], ""),
         ("a node that is named apart", &[("login", 41, 41, "tioga", halve)], ""),
         ("a node with half of its GPUs", &[("tioga", 41, 41, "tioga", halve)], "tioga41"),
+        ("a lone name that has lost one", &[("other", 41, 41, "tioga", lose_gpu)], "other41"),
         ("two that have lost one", &[("tioga", 41, 42, "tioga", lose_gpu)], "tioga[41-42]"),
         (
             "one of the smaller kind that has",

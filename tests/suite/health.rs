@@ -6,9 +6,10 @@ use std::path::Path;
 use crate::bad_input::assert_refused;
 use crate::check::{check, names, outcome, verdict};
 use crate::support::drivers::Tree;
-use crate::support::instance::resource_set;
+use crate::support::flux::RealFlux;
+use crate::support::instance::{Setup, resource_set};
 use crate::support::model::Model;
-use crate::support::{affinity_check, assert_mentions, scratch, site_file, skip};
+use crate::support::{affinity_check, assert_mentions, model_file, scratch, site_file, skip};
 
 const GPU: &str = "0000:46:00.0";
 const INFORMATION: &str = "proc/driver/nvidia/gpus/0000:46:00.0/information";
@@ -30,25 +31,44 @@ fn set_mode(file: &Path, mode: u32) {
     std::fs::set_permissions(file, PermissionsExt::from_mode(mode)).unwrap();
 }
 
+fn cap(tree: &Tree, speed: &str) {
+    tree.link(GPU, "max_link_speed", speed);
+    tree.link(GPU, "current_link_speed", speed);
+}
+
 /// What a case is called, what happens to the node, and the findings that must fail it.
 type Case = (&'static str, fn(&Tree), &'static str);
 
-const CASES: [Case; 17] = [
+const CASES: [Case; 23] = [
     ("nothing", |_| {}, ""),
     ("an idle GPU slows its link", |tree| tree.link(GPU, "current_link_speed", "2.5 GT/s"), ""),
     ("a GPU of 32 lanes is in a slot of 16", |tree| tree.link(GPU, "max_link_width", "32"), ""),
     ("the kernel keeps a little more memory", |tree| tree.memory(2, 125), ""),
     ("the driver has yet to make its files", |tree| tree.remove("dev"), ""),
     ("half of a domain's memory is gone", |tree| tree.memory(2, 64), "memory-lost"),
-    ("all of it is gone", |tree| tree.memory(2, 0), "memory-lost"),
+    ("a NIC is a virtual function", |tree| tree.link(NIC, "current_link_width", "0"), ""),
+    (
+        "a GPU is faster than its port claims",
+        |tree| tree.link(GPU, "../max_link_speed", "8.0 GT/s"),
+        "",
+    ),
+    ("a GPU can only reach a resting speed", |tree| cap(tree, "5.0 GT/s"), "link-degraded"),
+    (
+        "a NIC has left the bus",
+        |tree| tree.remove(&format!("sys/bus/pci/devices/{NIC}")),
+        "port-down",
+    ),
+    ("the NICs have lost their driver", |tree| tree.remove("sys/class/infiniband"), "port-down"),
+    (
+        "users can only read a GPU",
+        |tree| set_mode(&tree.path().join("dev/nvidia1"), 0o644),
+        "gpu-closed",
+    ),
+    ("all of a domain's memory is gone", |tree| tree.memory(2, 0), "memory-lost"),
     ("a port is down", |tree| tree.port("mlx5_1", "1: DOWN"), "port-down"),
     ("a port has no subnet manager", |tree| tree.port("mlx5_0", "2: INIT"), "port-down"),
     ("a GPU has lost lanes", |tree| tree.link(GPU, "current_link_width", "8"), "link-degraded"),
-    (
-        "a GPU's link can no longer be fast",
-        |tree| tree.link(GPU, "max_link_speed", "8.0 GT/s"),
-        "link-degraded",
-    ),
+    ("a GPU's link can no longer be fast", |tree| cap(tree, "8.0 GT/s"), "link-degraded"),
     ("a NIC has slowed", |tree| tree.link(NIC, "current_link_speed", "8.0 GT/s"), "link-degraded"),
     ("a device file is gone", |tree| tree.remove("dev/nvidia1"), "gpu-closed"),
     (
@@ -105,6 +125,45 @@ fn each_case_gets_its_verdict_with_and_without_back_ends_and_an_expect_file() {
             }
         }
     }
+}
+
+#[test]
+fn amd_intel_and_slingshot_devices_are_missed_too() {
+    let aurora = Model::named("aurora");
+    let card = format!("sys/bus/pci/devices/{}", aurora.gpus[0].pci);
+    for (name, file, text, wanted) in [
+        ("tioga", "dev/kfd", None, "gpu-closed"),
+        ("tioga", "sys/class/net/hsi0", None, "port-down"),
+        ("tioga", "sys/class/net/hsi0/operstate", Some("lowerlayerdown"), "port-down"),
+        ("aurora", &card, None, "gpu-no-driver"),
+    ] {
+        let tree = Tree::healthy(&Model::named(name));
+        let found = || verdict(check(&model_file(name)).arg("--sysroot").arg(tree.path()));
+        assert_eq!(found().0, 0, "{name}");
+        text.map_or_else(|| tree.remove(file), |text| tree.write(file, text));
+        assert!(found().0 == 1 && found().1.starts_with(wanted), "{file}: {:?}", found());
+    }
+}
+
+#[test]
+fn the_site_files_that_the_plugins_are_told_of_are_checked() {
+    let site = site_file("nonsense = 1");
+    let lua = format!(
+        "plugin.load {{ file = 'libjob_affinity.so', conf = {{ config = {:?} }} }}",
+        site.path()
+    );
+    let initrc = site_file(&lua);
+    let option = format!("-Sconf.shell_initrc={}", initrc.path().display());
+    if let Some(flux) = RealFlux::start_with(&Setup::on(&model_file("tioga")).stock(), &[&option]) {
+        assert_mentions(&flux.script("$CHECK").log, &["FAIL site-file", "nonsense"]);
+    }
+    let folder = scratch();
+    let line = format!("optional /libjob_affinity.so config={}", site.path().display());
+    for (name, text) in [("slurm.conf", ""), ("plugstack.conf", &line)] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let (_, report) = outcome(affinity_check().env("SLURM_CONF", folder.path().join("slurm.conf")));
+    assert_mentions(&report.to_string(), &["site-file", "nonsense"]);
 }
 
 /// The node was read after the damage, as it is by a prolog outside Flux, so only a good node can tell.
@@ -219,6 +278,8 @@ fn a_site_file_and_a_record_folder_must_serve_every_user() {
     }
     set_mode(site.path(), 0o640);
     assert_eq!(found(), "fail site-file");
+    chown(site.path(), Some(1), None).unwrap();
+    assert_eq!(found(), "fail site-file", "as the instance's owner may have written it");
     chown(site.path(), None, Some(100)).unwrap();
     assert_eq!(found(), "warn site-file", "every user may be in that group");
 }

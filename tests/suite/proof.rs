@@ -80,11 +80,12 @@ fn a_runtime_that_has_another_gpu_under_a_name_is_caught() {
 fn a_runtime_that_hangs_crashes_or_refuses_fails_the_node() {
     for (fault, cause) in [
         ("hang", "no answer in 2 s"),
+        ("hang-mute", "no answer in 2 s"),
         ("crash", "SIGABRT"),
         ("refuse", "cuInit failed with status 999"),
     ] {
         let (mut command, _tree, _) = ask("polaris");
-        let timeout = if fault == "hang" { "--timeout=2" } else { "--timeout=60" };
+        let timeout = if fault.starts_with("hang") { "--timeout=2" } else { "--timeout=60" };
         let (status, report) = outcome(command.arg(timeout).env("STAND_IN_FAULT", fault));
         assert_eq!(status, 1);
         assert_mentions(&report.to_string(), &["runtime-failed", cause]);

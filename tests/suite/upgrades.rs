@@ -69,6 +69,24 @@ fn a_running_allocation_outlives_a_removal_and_new_jobs_are_left_to_flux() {
 }
 
 #[test]
+fn an_allocation_whose_rundir_is_noexec_outlives_a_removal_too() {
+    if crate::sys::user_id() != 0 {
+        return crate::support::skip("slurm", "only root can mount a folder");
+    }
+    let (installed, tioga, rundir) = (Installed::new(), model_file("tioga"), scratch());
+    let Some(flux) = installed.flux() else { return };
+    let (library, rundir) =
+        (installed.0.path().join("lib/libjob_affinity.so"), rundir.path().display());
+    let job = "flux alloc -n1 -c16 -g2 flux run -n2 -c8 -g1 -o gpu-affinity=per-task $PROBE";
+    let start = format!(
+        "mount -t tmpfs -o noexec none {rundir}; TMPDIR={rundir} flux start sh -c 'rm {}; {job}'",
+        library.display()
+    );
+    let run = flux.script(&format!("flux run -c16 -g2 unshare -m sh -ec \"{start}\""));
+    assert_eq!(run.placement(&tioga), "0-7:4 8-15:5");
+}
+
+#[test]
 fn a_file_turns_the_flux_plugin_off_at_once() {
     let (folder, tioga) = (scratch(), model_file("tioga"));
     let (site, switch) = (folder.path().join("site.toml"), folder.path().join("site.off"));

@@ -1,7 +1,7 @@
 /* Stands in for CUDA's driver, ROCr, HIP and Level Zero, as their documentation has them filter devices.
  *
  * STAND_IN_GPUS lists the node's GPUs in the runtime's order, as "ADDRESS=UUID" with spaces between.
- * STAND_IN_FAULT is "ignore" to show every GPU, or "hang", "crash" or "refuse" to do so as it starts.
+ * STAND_IN_FAULT is "ignore" to show every GPU, or "hang", "hang-mute", "crash" or "refuse" to do so as it starts.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -25,6 +25,8 @@ static int has_fault(const char *name)
 
 static int start(void)
 {
+    if (has_fault("hang-mute") && !close(1) && !close(2))
+        pause();
     if (has_fault("hang"))
         pause();
     if (has_fault("crash"))

@@ -34,6 +34,8 @@ class Kinds:
             layout = self.layouts[entry["like"] if "like" in entry else self.layouts.index(entry["layout"])]
             if self.usual.setdefault((frozenset(entry["cores"]), frozenset(entry["gpus"])), layout) is not layout:
                 self.unusual[entry["rank"]] = layout
+            else:
+                self.unusual.pop(entry["rank"], None)
 
     def of(self, rank: int, cores: Ids, gpus: Ids) -> Optional[Layout]:
         return self.unusual[rank] if rank in self.unusual else self.usual.get((cores, gpus))
@@ -41,15 +43,16 @@ class Kinds:
     def add(self, survey: Dict[str, Any]) -> None:
         """Tells of this node, unless that is known."""
         layout = survey["layout"]
-        if layout == self.usual.get((frozenset(survey["cores"]), frozenset(survey["gpus"]))):
+        if layout == self.of(self.handle.get_rank(), frozenset(survey["cores"]), frozenset(survey["gpus"])):
             return
         if layout in self.layouts:
             survey = {**survey, "layout": None, "like": self.layouts.index(layout)}
-        append(self.handle, survey)
+        write(self.handle, survey)
 
 
-def append(handle: Any, entry: Dict[str, Any]) -> None:
+def write(handle: Any, entry: Dict[str, Any]) -> None:
+    """Rank 0 starts the log anew, as a restarted instance has the old one."""
     text = (json.dumps({"rank": handle.get_rank(), **entry}, separators=(",", ":")) + ",").encode()
     transaction = kvs.KVSTxn(handle)
-    kvs.RAW.flux_kvs_txn_put_raw(transaction.txn, FLUX_KVS_APPEND, KEY, text, len(text))
+    kvs.RAW.flux_kvs_txn_put_raw(transaction.txn, FLUX_KVS_APPEND if handle.get_rank() else 0, KEY, text, len(text))
     kvs.commit(handle, _kvstxn=transaction)

@@ -124,17 +124,19 @@ class Match:
         return self.select_by_amounts(with_slots(rank, facts) for rank, facts in has_gpus if facts["up"])
 
     def needs_withheld_cores(self) -> bool:
+        running = (each for each in self.pool.eligible(self.request) if each[1]["up"])
         try:
-            self.select_by_amounts(
-                (rank, facts, self.offer(rank, facts["cores"]), facts["gpus"]) for rank, facts in self.pool.eligible(self.request)
-            )
+            self.select_by_amounts((rank, facts, self.offer(rank, facts["cores"]), facts["gpus"]) for rank, facts in running)
             return False
         except InsufficientResources:
             return True
 
     def bring_near(self, shares: List[Share], candidates: List[Candidate]) -> List[Share]:
         taken: Set[int] = {rank for rank, _, _ in shares}
-        others = itertools.islice((each[0] for each in candidates if each[0] not in taken), OTHER_NODES)
+        # An idle node stays so, for a job that needs it whole.
+        spares_idle = any(self.pool._ranks[rank]["allocated_cores"] for rank in taken)
+        usable = (each[0] for each in candidates if each[1]["allocated_cores"] or not spares_idle)
+        others = itertools.islice((rank for rank in usable if rank not in taken), OTHER_NODES)
         chosen = []
         for share in shares:
             tasks = len(share[1]) // self.request.slot_size

@@ -22,6 +22,10 @@ def prepare(context: Any, conf: Dict[str, Any]) -> None:
         context.modprobe.add_active_task(task("job-affinity", after=["resource"], needs=["resource"], **order)(work))
 
     if context.rank > 0:
+        # Flux trusts an R that came with its job, but not the same R once rank 0 has mended its key.
+        own_choices = [context.conf_get(f"resource.{key}") for key in ["path", "config", "rediscover", "verify"]]
+        if context.attr_get("jobid-path") != "/" and not any(own_choices):
+            context.setopt("resource", "noverify")
         return add_task(lambda context: tell_of_node(context, conf))
     mode, version = ask("schedule", conf), context.attr_get("version")
     if mode == "off":
@@ -39,7 +43,7 @@ def tell_of_node(context: Any, conf: Dict[str, Any]) -> None:
         try:
             known.add(ask("survey", conf))
         except RuntimeError as failure:
-            kinds.append(context.handle, {"failure": str(failure)})
+            kinds.write(context.handle, {"failure": str(failure)})
     except FileNotFoundError:
         pass
     except Exception as why:
@@ -76,7 +80,7 @@ class Scheduler:
                 if self.is_demanded:
                     say(f"it is configured as {' '.join([self.module.name, *chosen, writer or ''])}".strip())
             elif not self.may_stay:
-                kinds.append(context.handle, ask("survey", self.conf))
+                kinds.write(context.handle, ask("survey", self.conf))
                 URI_FILE.write_text(context.attr_get("local-uri"))
                 self.pool = "Tree" if writer else "Flat"
         except Exception as why:

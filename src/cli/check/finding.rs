@@ -73,7 +73,7 @@ kinds! {
     LinkDegraded "link-degraded" Fail "reseat the card, or reset the node"
     PortDown "port-down" Fail "check the cable, the switch and the subnet manager"
     MemoryLost "memory-lost" Fail "look for failed memory in the kernel's and the BMC's logs"
-    NodeNotAsked "node-not-asked" Warn "run this as the instance's owner, from a path that every node has"
+    NodeNotAsked "node-not-asked" Warn "with --flux, run this as the instance's owner, from a path that every node has; to ask the kernel about another host's XML, give --sysroot /"
     RecordFolder "record-folder" Fail "make the folder with `install -d -m 1777`, or start record with ~/"
     SlurmPlugin "slurm-plugin" Fail "build job-affinity again with this Slurm's headers; until then Slurm binds alone"
     SlurmPluginRequired "slurm-plugin-required" Warn "write `optional` in plugstack.conf; a failed bind still fails its task"

@@ -41,8 +41,6 @@ fn is_damaged((own, few): (&Shape, &Group), (usual, many): (&Shape, &Group)) -> 
     let is_same_hardware = own.cpu_model == usual.cpu_model
         && (own.boards == 0 || own.seen.models == usual.seen.models || own.seen.order.is_empty())
         && parts(own).into_iter().zip(parts(usual)).all(|(own, usual)| own <= usual);
-    let is_named_apart =
-        many.families.len() < many.nodes.len() && many.families.is_disjoint(&few.families);
     let is_half = |own: usize, usual: usize| 2 * own <= usual && usual > 0;
     let is_smaller_model = is_half(own.boards, usual.boards)
         || is_half(own.nics, usual.nics)
@@ -50,6 +48,10 @@ fn is_damaged((own, few): (&Shape, &Group), (usual, many): (&Shape, &Group)) -> 
         || 4 * own.cores <= 3 * usual.cores
         || own.boards == usual.boards && own.seen.gpus != usual.seen.gpus;
     let count = few.nodes.len();
+    // A name does not make a kind of one node that lacks only a GPU or two.
+    let is_named_apart = many.families.len() < many.nodes.len()
+        && many.families.is_disjoint(&few.families)
+        && (count > 1 || is_smaller_model || own.boards == usual.boards);
     let is_common = count >= 4 && 20 * count >= many.nodes.len();
     let is_meant = is_named_apart || is_common || count > 1 && is_smaller_model;
     is_same_hardware && !is_meant

@@ -46,7 +46,9 @@ impl Live {
     pub fn ask(recorded: &Node, node: &Node, drivers: &Drivers) -> Self {
         let mut now = recorded.clone();
         drivers.refresh(&mut now);
-        let mut live = Self::as_recorded(&now);
+        let has_link = |gpu: &Gpu| gpu.pci.is_some_and(|pci| !drivers.links(pci).is_empty());
+        let mut live =
+            Self { readings: shape::live_readings(&now, &has_link), ..Self::as_recorded(&now) };
         let mut findings = narrow_links(&now, drivers);
         for (gauge, what) in
             Shape::of(recorded).shortfalls(&live.readings, &shape::readings(recorded))

@@ -135,18 +135,33 @@ fn observe(
     let short = |host: &str| host.split('.').next().unwrap_or_default().to_owned();
     let is_own_xml =
         recorded.hostname.as_deref().is_none_or(|host| short(host) == short(&sys::hostname()));
-    let mut live = match machine.drivers.as_ref().filter(|_| is_own_xml || one.sysroot.is_some()) {
-        Some(drivers) => Live::ask(&recorded, &machine.node, drivers),
-        None => Live::as_recorded(&recorded),
+    let mut live = match &machine.drivers {
+        Some(drivers) if is_own_xml || one.sysroot.is_some() || drivers.confirm(&recorded) => {
+            Live::ask(&recorded, &machine.node, drivers)
+        }
+        drivers => {
+            let mut live = Live::as_recorded(&recorded);
+            let host = recorded.hostname.as_deref().unwrap_or_default();
+            let evidence = format!(
+                "its topology is that of {host}, with other devices, so the kernel was not asked"
+            );
+            live.findings.extend(drivers.as_ref().map(|_| Kind::NodeNotAsked.found(evidence)));
+            live
+        }
     };
     let (file, site) = (one.site_file(here), demands.site.clone().unwrap_or_default());
     if one.topology.is_none() {
+        // The plugins may be told of other site files than this command is.
+        let others =
+            if one.config.is_none() { setup::site_files_of_plugins(here) } else { BTreeSet::new() };
+        for other in others.iter().filter(|&other| Some(other) != file.as_ref()) {
+            let site = Options::of_site(Some(other));
+            live.findings.extend(setup::site_file(&site, &machine));
+            live.findings.extend(setup::files(other, &site.unwrap_or_default(), true));
+        }
         let in_force = file.as_deref().unwrap_or(Path::new(SITE_FILE));
         live.findings.extend(live::binding(&machine.node)?);
-        live.findings.extend(setup::rights_to_site_file(in_force, one.config.is_none()));
-        live.findings.extend(
-            setup::record_folder(&site).into_iter().chain(setup::switched_off(file.as_deref())),
-        );
+        live.findings.extend(setup::files(in_force, &site, one.config.is_none()));
         live.findings.extend(setup::slurm_plugin(&here.variables));
     } else {
         live.findings.extend(file.and_then(|file| setup::rights_to_site_file(&file, false)));

@@ -47,7 +47,8 @@ pub enum Gauge {
 /// One for each of a shape's gauges. `None` for a GPU's link that has slowed down to rest.
 pub type Readings = Vec<Option<u32>>;
 
-fn gauges(node: &Node) -> Vec<((Gauge, String), Option<u32>)> {
+/// `is_at_best` says whose link is given at the speed that it can reach.
+fn gauges(node: &Node, is_at_best: &dyn Fn(&Gpu) -> bool) -> Vec<((Gauge, String), Option<u32>)> {
     let place =
         |Locality { numa, cpus }: &Locality| format!("NUMA {numa}, cores {}", node.cores_of(cpus));
     // Sixteen lanes at the first or second generation's speed. Fewer lanes give less.
@@ -56,7 +57,10 @@ fn gauges(node: &Node) -> Vec<((Gauge, String), Option<u32>)> {
     boards.sort_by_key(|gpu| gpu.pci);
     boards.dedup_by(|a, b| a.shares_device_with(b));
     let link = |gpu: &Gpu| {
-        ((Gauge::GpuLink, place(&gpu.locality)), Some(gpu.link_speed).filter(|it| !is_resting(it)))
+        (
+            (Gauge::GpuLink, place(&gpu.locality)),
+            Some(gpu.link_speed).filter(|it| !is_resting(it) || is_at_best(gpu)),
+        )
     };
     let mut all = Vec::from_iter(boards.iter().map(link));
     for nic in node.nics.iter().filter(|nic| nic.fabric != Fabric::Ethernet) {
@@ -81,12 +85,16 @@ fn as_built(bytes: u64) -> usize {
 }
 
 pub fn readings(node: &Node) -> Readings {
-    gauges(node).into_iter().map(|(_, reading)| reading).collect()
+    live_readings(node, &|_| false)
+}
+
+pub fn live_readings(node: &Node, is_at_best: &dyn Fn(&Gpu) -> bool) -> Readings {
+    gauges(node, is_at_best).into_iter().map(|(_, reading)| reading).collect()
 }
 
 impl Shape {
     pub fn of(node: &Node) -> Self {
-        let gauges = Vec::from_iter(gauges(node).into_iter().map(|(gauge, _)| gauge));
+        let gauges = Vec::from_iter(gauges(node, &|_| false).into_iter().map(|(gauge, _)| gauge));
         let count = |wanted| gauges.iter().filter(|(gauge, _)| *gauge == wanted).count();
         let model = |gpu: &Gpu| gpu.model.clone().unwrap_or(gpu.vendor.to_string());
         Self {

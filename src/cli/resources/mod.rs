@@ -71,6 +71,7 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
         ),
         None => of_many(arguments, &fleet, arguments.sources.source.site(here)?.numbering)?,
     };
+    let excluded = arguments.exclude.as_deref().map(str::parse).transpose().context("--exclude")?;
     if let Some(resources) = &fleet.resources {
         forest.hosts.extend(resources.hosts()?);
     }
@@ -86,8 +87,6 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
             key
         }
         _ => {
-            let excluded =
-                arguments.exclude.as_deref().map(str::parse).transpose().context("--exclude")?;
             let excluded = excluded.unwrap_or(fleet.excluded);
             let trees = forest.trees.iter().map(|(tree, ranks)| (tree, ranks.without(&excluded)));
             let mut trees = Vec::from_iter(trees.filter(|(_, ranks)| !ranks.is_empty()));

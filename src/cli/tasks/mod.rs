@@ -111,7 +111,9 @@ pub fn judge(
         seen.len() > 1 && seen.iter().all(|task| is_same(task, &seen[0]))
     };
     // A task that was told of no GPU, and runs no program yet, may be meant to use none.
-    let has_common_list = is_common(|a, b| a.visible == b.visible && (a.activity.is_some() || has_device_list(&a.variables)));
+    let has_common_list = is_common(|a, b| {
+        a.visible == b.visible && (a.activity.is_some() || has_device_list(&a.variables))
+    });
     let has_common_mask = is_common(|a, b| a.cpus == b.cpus);
     let (mut tasks, mut proof) = (Vec::new(), Proof::default());
     for (place, seen) in seen.into_iter().enumerate() {

@@ -91,7 +91,9 @@ pub fn gpu_findings(machine: &Machine, tasks: &[Task]) -> Vec<Finding> {
 
 /// What the planner would make of the cores and GPUs that the tasks have between them.
 fn best_near_cores(machine: &Machine, tasks: &[Task]) -> Option<usize> {
-    let gpus = visible::union(tasks.iter().flat_map(|task| task.gpus_in_use().iter().chain(&task.devices.own)));
+    let gpus = visible::union(
+        tasks.iter().flat_map(|task| task.gpus_in_use().iter().chain(&task.devices.own)),
+    );
     let node = &machine.node;
     let cores = tasks.iter().flat_map(|task| task.cores.iter()).collect();
     let allocation = Allocation::of_devices(node, cores, gpus);

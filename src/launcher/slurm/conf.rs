@@ -6,6 +6,13 @@ use std::path::{Path, PathBuf};
 
 use crate::{IdSet, hostlist};
 
+/// A line of plugstack.conf.
+pub struct Plugin {
+    pub is_required: bool,
+    pub file: PathBuf,
+    pub config: Option<PathBuf>,
+}
+
 /// The settings of one line, each with its key in lower case.
 pub struct Line {
     settings: Vec<(String, String)>,
@@ -67,13 +74,17 @@ impl Conf {
         }
     }
 
-    /// Each SPANK plugin with a whole path, and whether it is required.
-    pub fn plugins(&self) -> Vec<(bool, PathBuf)> {
+    /// Those with a whole path.
+    pub fn plugins(&self) -> Vec<Plugin> {
         let named =
             self.main().unwrap_or_default().iter().find_map(|line| line.get("plugstackconfig"));
         let lines = self.beside(named.unwrap_or("plugstack.conf")).unwrap_or_default();
         let plugin = |line: &Line| match &line.words[..] {
-            [need, file, ..] if file.starts_with('/') => Some((need == "required", file.into())),
+            [need, file, ..] if file.starts_with('/') => Some(Plugin {
+                is_required: need == "required",
+                file: file.into(),
+                config: line.get("config").map(PathBuf::from),
+            }),
             _ => None,
         };
         lines.iter().filter_map(plugin).collect()

@@ -7,10 +7,10 @@ mod gres;
 mod step;
 
 use std::cell::OnceCell;
-use std::path::PathBuf;
 
 pub use self::binding::Flags;
 use self::conf::Conf;
+pub use self::conf::Plugin;
 pub use self::step::{INHERITED_OPTIONS, MASK_VARIABLES, Step, options};
 use crate::node::Node;
 use crate::options::MapEntry;
@@ -137,12 +137,12 @@ impl<'a> Slurm<'a> {
         self.get(EXCLUSIVE) == Some("NODE")
     }
 
-    /// The SPANK plugins whose path holds `name`, each with whether it is required.
-    pub fn plugins(&self, name: &str) -> impl Iterator<Item = (bool, PathBuf)> {
+    /// The SPANK plugins whose path holds `name`.
+    pub fn plugins(&self, name: &str) -> impl Iterator<Item = Plugin> {
         self.conf()
             .plugins()
             .into_iter()
-            .filter(move |(_, file)| file.to_string_lossy().contains(name))
+            .filter(move |plugin| plugin.file.to_string_lossy().contains(name))
     }
 
     fn conf(&self) -> &Conf {

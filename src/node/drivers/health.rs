@@ -1,11 +1,12 @@
 //! What only a health check asks the kernel: whether GPUs work, and the memory and links as they are now.
 
+use std::fs::Metadata;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{Device, Drivers, Listing, nics, sorted_entries};
-use crate::node::{Gpu, Node, PciAddress, Vendor};
+use crate::node::{Fabric, Gpu, Node, PciAddress, Vendor};
 use crate::sys;
 
 /// Why no job can use a GPU.
@@ -15,7 +16,7 @@ pub enum Fault {
     Closed(String),
     /// The driver lists it, but could not identify it.
     Unknown,
-    /// It is on the bus, and no driver has taken it.
+    /// The topology has it on the bus, and no driver has it.
     Unlisted,
 }
 
@@ -57,13 +58,15 @@ impl Drivers {
 
     /// What keeps users from a device file. Root could open it whatever its mode.
     fn closure(&self, file: &Path) -> Option<Fault> {
-        const FOR_OTHERS: u32 = 0o066;
+        let is_for_users = |status: Metadata| {
+            status.mode() & 0o006 == 0o006 || status.gid() != 0 && status.mode() & 0o060 == 0o060
+        };
         let cause = match sys::device_access(file) {
             _ if is_withheld(file) => return None,
             Err(error) if error.kind() == ErrorKind::NotFound => "is missing".to_owned(),
             Err(error) => format!("is refused: {error}"),
-            Ok(()) if file.metadata().ok()?.mode() & FOR_OTHERS != 0 => return None,
-            Ok(()) => "is open to its owner alone".to_owned(),
+            Ok(()) if is_for_users(file.metadata().ok()?) => return None,
+            Ok(()) => "is not for users to read and write".to_owned(),
         };
         Some(Fault::Closed(format!("/{} {cause}", file.strip_prefix(&self.root).ok()?.display())))
     }
@@ -72,12 +75,16 @@ impl Drivers {
         let common = if listing.vendor == Vendor::Amd { "dev/kfd" } else { "dev/nvidiactl" };
         // NVIDIA's driver makes its files on first use, so a device without one can count as open.
         let own = self.file(listing, device).filter(|file| !device.is_open || file.exists());
-        let common = Some(self.root.join(common)).filter(|file| file.exists());
+        let common = Some(self.root.join(common))
+            .filter(|file| listing.vendor == Vendor::Amd || file.exists());
         let closure = own.iter().chain(&common).find_map(|file| self.closure(file));
         device.is_unknown.then_some(Fault::Unknown).or(closure)
     }
 
     fn fault_of_intel(&self, pci: PciAddress) -> Option<Fault> {
+        if self.has_vanished(pci) {
+            return Some(Fault::Unlisted);
+        }
         let card = Some(self.pci_folder(pci)).filter(|card| card.exists())?;
         let minors = sorted_entries::<u32>(&card.join("drm"), "renderD");
         let file = |(minor, _): &(u32, _)| self.root.join(format!("dev/dri/renderD{minor}"));
@@ -124,6 +131,22 @@ impl Drivers {
         self.listings.iter().filter_map(listed).sum::<usize>() + others.count()
     }
 
+    /// A sandbox may show no bus at all.
+    fn shows_bus(&self) -> bool {
+        self.root.join("sys/bus/pci/devices").read_dir().is_ok_and(|mut all| all.next().is_some())
+    }
+
+    fn has_vanished(&self, pci: PciAddress) -> bool {
+        self.shows_bus() && !self.pci_folder(pci).exists()
+    }
+
+    /// Whether most of a topology's GPUs are on this machine's bus, whatever host it names.
+    pub fn confirm(&self, node: &Node) -> bool {
+        let addresses = node.all_gpus().filter_map(|gpu| gpu.pci);
+        2 * addresses.clone().filter(|&pci| self.pci_folder(pci).exists()).count()
+            > addresses.count()
+    }
+
     fn pci_folder(&self, pci: PciAddress) -> PathBuf {
         self.root.join(format!("sys/bus/pci/devices/{pci}"))
     }
@@ -133,15 +156,19 @@ impl Drivers {
     pub fn links(&self, pci: PciAddress) -> Vec<Link> {
         let number = |folder: &Path, name: &str| {
             let text = std::fs::read_to_string(folder.join(name)).ok()?;
-            // A width that is unknown reads as 255.
-            text.split_whitespace().next()?.parse::<f64>().ok().filter(|&it| it != 255.0)
+            // A width that is unknown reads as 255, and that of a virtual function as 0.
+            text.split_whitespace()
+                .next()?
+                .parse::<f64>()
+                .ok()
+                .filter(|&it| it != 255.0 && it != 0.0)
         };
         let link = |ends: &[&Path]| {
             let most = |name| ends.iter().filter_map(|end| number(end, name)).reduce(f64::min);
             let most_speed = most("max_link_speed")?;
             Some(Link {
                 width: number(ends[0], "current_link_width")? as u32,
-                most_width: most("max_link_width").filter(|&width| width > 0.0)? as u32,
+                most_width: most("max_link_width")? as u32,
                 speed: number(ends[0], "current_link_speed").unwrap_or(most_speed),
                 most_speed,
             })
@@ -157,10 +184,21 @@ impl Drivers {
         for nic in &mut node.nics {
             let link = self.links(nic.pci).into_iter().next();
             nic.link_speed = link.map_or(nic.link_speed, |link| link.rate(link.speed));
+            let listed = match (nic.fabric, &nic.interface) {
+                (Fabric::Slingshot, Some(name)) => format!("sys/class/net/{name}"),
+                (Fabric::InfiniBand | Fabric::Roce, _) => {
+                    format!("sys/class/infiniband/{}", nic.name)
+                }
+                _ => continue,
+            };
+            if self.has_vanished(nic.pci) || self.shows_bus() && !self.root.join(listed).exists() {
+                nic.port = None;
+            }
         }
         for gpu in node.gpus.iter_mut().chain(&mut node.uncounted_gpus) {
             let link = gpu.pci.and_then(|pci| self.links(pci).into_iter().next());
-            gpu.link_speed = link.map_or(gpu.link_speed, |link| link.rate(link.most_speed));
+            gpu.link_speed =
+                link.map_or(gpu.link_speed, |link| link.rate(link.most_speed.max(link.speed)));
         }
         for domain in &mut node.domains {
             let file = self.root.join(format!("sys/devices/system/node/node{}/meminfo", domain.id));

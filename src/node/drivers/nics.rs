@@ -12,7 +12,7 @@ pub fn repair(root: &Path, node: &mut Node) {
             let state =
                 nic.interface.as_ref().map(|name| format!("sys/class/net/{name}/operstate"));
             if let Some(Ok(state)) = state.map(|file| std::fs::read_to_string(root.join(file))) {
-                nic.port = (state.trim() != "down").then_some(1);
+                nic.port = matches!(state.trim(), "up" | "unknown").then_some(1);
             }
             let folder = root.join(format!("sys/class/net/{}/device/cxi", nic.name));
             if let Some((name, _)) = sorted_entries::<String>(&folder, "").pop() {

@@ -1,6 +1,6 @@
 //! Builds the trees of driver files that stand in for /sys, /proc and /dev.
 
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use super::model::Model;
@@ -50,6 +50,7 @@ impl Tree {
         for nic in &model.nics {
             tree.plug_in(&nic.pci);
             tree.port(&nic.name, "4: ACTIVE");
+            tree.write(&format!("sys/class/net/{}/operstate", nic.name), "up\n");
         }
         (0..model.domains()).for_each(|domain| tree.memory(domain, model.gib_per_numa));
         tree
@@ -104,7 +105,8 @@ impl Tree {
     pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
         let path = self.path().join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, text).unwrap();
+        std::fs::write(&path, text).unwrap();
+        std::fs::set_permissions(path, PermissionsExt::from_mode(0o666)).unwrap();
     }
 
     pub fn kfd_node(&mut self, properties: &str) {
@@ -121,6 +123,7 @@ impl Tree {
             [&pci[..4], &pci[5..7]].map(|hex| u32::from_str_radix(hex, 16).unwrap());
         let (location, minor) = (bus << 8 | slot, 128 + self.kfd_nodes);
         self.write(&format!("dev/dri/renderD{minor}"), "");
+        self.write("dev/kfd", "");
         self.kfd_node(&format!(
             "cpu_cores_count 0\nsimd_count 912\nvendor_id 4098\nlocation_id {location}\ndomain {domain}\n\
              drm_render_minor {minor}\nunique_id {unique_id}\n"
