@@ -104,10 +104,10 @@ impl<T: Id> IdSet<T> {
         if self.words.len() <= last / 64 {
             self.words.resize(last / 64 + 1, 0);
         }
-        for word in first / 64..=last / 64 {
+        for (word, bits) in self.words.iter_mut().enumerate().take(last / 64 + 1).skip(first / 64) {
             let low = first.saturating_sub(word * 64);
             let high = (last - word * 64).min(63);
-            self.words[word] |= (u64::MAX << low) & (u64::MAX >> (63 - high));
+            *bits |= (u64::MAX << low) & (u64::MAX >> (63 - high));
         }
     }
 

@@ -29,6 +29,8 @@ pub struct Job {
     pub options: Options,
     /// From [`crate::variables::inherited`].
     pub inherited: Variables,
+    /// Whether the launcher's own binder would name AMD GPUs to ROCr, and not in CUDA's variable.
+    pub expects_rocr: bool,
 }
 
 impl Job {

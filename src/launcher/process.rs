@@ -5,6 +5,7 @@ use crate::variables::{self, Variables};
 
 pub struct Process {
     pub id: u32,
+    pub name: String,
     /// In clock ticks since the boot. With the id it names one process for good.
     pub started: u64,
     pub parent: u32,
@@ -14,10 +15,10 @@ pub struct Process {
 
 impl Process {
     pub fn read(id: u32) -> Self {
-        let Stat { started, parent, .. } = Stat::of_process(id).unwrap_or_default();
+        let Stat { name, started, parent, .. } = Stat::of_process(id).unwrap_or_default();
         let environment = std::fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
         let variables = variables::parse(environment.split(|&byte| byte == 0));
-        Self { id, started, parent, variables }
+        Self { id, name, started, parent, variables }
     }
 
     pub fn parent() -> Self {

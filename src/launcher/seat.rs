@@ -99,6 +99,10 @@ pub struct TaskNumbers {
 impl TaskNumbers {
     /// `None` if it is no task's first process.
     pub fn of(process: &Process, parent: Option<&Process>) -> Option<Self> {
+        // A broker's helpers have its rank, and the address of its own instance.
+        if parent.is_some_and(|parent| parent.name.starts_with("flux-broker")) {
+            return None;
+        }
         let own = &process.variables;
         let present = LAUNCHERS.iter().filter(|launcher| own.contains_key(launcher.rank));
         let mut new = present

@@ -2,8 +2,8 @@
 //!
 //! That parser misreads other spacing and quoting, and trusts the structure enough to crash.
 
-use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
 
 use crate::{Context, Error, Result, bail, limits, quote};
 
@@ -67,12 +67,12 @@ impl Writer {
                 Event::End(element) => {
                     self.content("");
                     if let Some((_, true)) = self.open.pop() {
-                        self.out.extend(["</", &String::from_utf8_lossy(element.name().0), ">\n"]);
+                        self.out.extend(["</", element.name().0, ">\n"]);
                     }
                     self.is_complete = self.open.is_empty();
                 }
                 Event::Text(_) if self.open.is_empty() => bail!("this is not an hwloc topology"),
-                Event::Text(text) => self.content(&String::from_utf8_lossy(&text)),
+                Event::Text(text) => self.content(&text),
                 Event::Eof if self.is_complete => return Ok(()),
                 Event::Eof if self.open.is_empty() => bail!("there is no topology in it"),
                 Event::Eof => bail!("the file is cut short"),
@@ -83,14 +83,13 @@ impl Writer {
 
     /// Half of a topology is small caches and details that the node model does not use.
     fn is_needed(&self, element: &BytesStart) -> bool {
-        const UNUSED: [&[u8]; 5] =
-            [b"page_type", b"memattr", b"memattr_value", b"support", b"userdata"];
+        const UNUSED: [&str; 5] = ["page_type", "memattr", "memattr_value", "support", "userdata"];
         let is_small_cache =
-            element.starts_with(b"object type=\"L1") || element.starts_with(b"object type=\"L2");
+            element.starts_with("object type=\"L1") || element.starts_with("object type=\"L2");
         let is_unused = is_small_cache || UNUSED.contains(&element.name().0);
         // The details of an object that was left out go with it; its child objects do not.
         let is_orphan =
-            matches!(self.open.last(), Some((_, false))) && element.name().0 != b"object";
+            matches!(self.open.last(), Some((_, false))) && element.name().0 != "object";
         self.open.is_empty() || self.is_version_1 || !(is_unused || is_orphan)
     }
 
@@ -104,15 +103,16 @@ impl Writer {
     }
 
     fn start(&mut self, element: &BytesStart, end: &str) -> Result<Option<Family>> {
-        let name = String::from_utf8_lossy(element.name().0);
+        let name = element.name().0;
         if self.is_complete || self.open.is_empty() != (name == "topology") {
-            bail!("expected one hwloc topology, but found the element {}", quote(&name));
+            bail!("expected one hwloc topology, but found the element {}", quote(name));
         }
         let mut attributes = Vec::with_capacity(12);
         for attribute in element.attributes().with_checks(false) {
             let attribute = attribute.context("bad attribute")?;
-            let key = std::str::from_utf8(attribute.key.0).context("bad attribute")?;
-            let value = attribute.unescape_value().context("bad attribute")?;
+            let key = attribute.key.0;
+            let value =
+                attribute.normalized_value(XmlVersion::Implicit1_0).context("bad attribute")?;
             let is_set = key.ends_with("cpuset") || key.ends_with("nodeset");
             if is_set && !is_bitmap(&value, !matches!(key, "cpuset" | "nodeset")) {
                 bail!("{key} is not a set of at most {} bits", limits::CPUS);
@@ -135,8 +135,8 @@ impl Writer {
         let family = (name == "object").then(|| self.check_object(&find)).transpose()?;
 
         self.content("");
-        self.out.extend(["<", &name]);
-        let is_list = matches!(&*name, "indexes" | "u64values") && end == ">";
+        self.out.extend(["<", name]);
+        let is_list = matches!(name, "indexes" | "u64values") && end == ">";
         for (key, value) in attributes.iter().filter(|&&(key, _)| !is_list || key != "length") {
             self.out.extend([" ", key, "=\""]);
             escape(value, &mut self.out);

@@ -21,6 +21,7 @@ host_functions!("this Flux lacks {}; upgrade it", {
     flux_future_wait_for: unsafe extern "C" fn(*mut flux_future_t, f64) -> c_int,
     flux_get_hostbyrank: unsafe extern "C" fn(*mut flux_t, u32) -> *const c_char,
     flux_future_destroy: unsafe extern "C" fn(*mut flux_future_t),
+    flux_core_version: unsafe extern "C" fn(*mut c_int, *mut c_int, *mut c_int) -> c_int,
     flux_job_id_parse: unsafe extern "C" fn(*const c_char, *mut u64) -> c_int,
     flux_job_id_encode: unsafe extern "C" fn(u64, *const c_char, *mut c_char, usize) -> c_int,
 });
@@ -40,6 +41,14 @@ pub fn load_library() -> Result<()> {
         }
     }
     bail!("cannot load {LIBRARY}; put flux on PATH")
+}
+
+/// Of the library that is loaded, as in `(0, 92)`.
+pub fn release() -> Result<(c_int, c_int)> {
+    let (mut major, mut minor, mut patch) = (0, 0, 0);
+    // SAFETY: the outputs are valid.
+    unsafe { (api()?.flux_core_version)(&raw mut major, &raw mut minor, &raw mut patch) };
+    Ok((major, minor))
 }
 
 /// The number of a job, from any spelling of its id.

@@ -61,6 +61,9 @@ fn the_commands_for_flux_run() {
     let mut lines = commands(&["flux run", "affinity-check", "nodes=", "[ -z"]);
     // That needs GPUs, or the stand-ins of proof.rs.
     lines.retain(|line| !line.contains("--runtime"));
+    let job = "$(flux submit --wait-event=exec.shell.start sleep 60)";
+    let lines =
+        Vec::from_iter(lines.iter().map(|line| line.replace("JOBID", job).replace("PID", "$$")));
     let run = flux.script(&script(&lines));
     assert!(!run.has_failed, "{}", run.log);
 }

@@ -9,7 +9,7 @@ pub fn texts(svg: &str) -> Vec<String> {
     let mut texts = Vec::new();
     loop {
         match reader.read_event().unwrap() {
-            quick_xml::events::Event::Start(element) if element.name().0 == b"text" => {
+            quick_xml::events::Event::Start(element) if element.name().0 == "text" => {
                 texts.push(
                     quick_xml::escape::unescape(&reader.read_text(element.name()).unwrap())
                         .unwrap()

@@ -107,3 +107,21 @@ fn a_later_rc_file_can_turn_both_options_off() {
         .script(&format!("{rc}; flux run -g1 -o userrc=off.lua -o gpu-affinity=per-task $PROBE"));
     assert_eq!(run.placement(&tioga), "0-63:0,1,2,3,4,5,6,7");
 }
+
+#[test]
+fn a_plain_job_gets_the_variable_that_fluxs_own_binder_would_set() {
+    let setup = Setup::on(&topology("tioga"));
+    let Some((ours, stock)) = RealFlux::start(&setup).zip(RealFlux::start(&setup.stock())) else {
+        return;
+    };
+    let variables = |flux: &RealFlux, flags: &str| {
+        flux.script(&format!("flux run -g2 {flags} $PROBE")).only_task().variables()
+    };
+    assert_eq!(variables(&ours, ""), variables(&stock, "").replace("0,1", "4,5"));
+    assert_mentions(&variables(&ours, "-o gpu-env=amd"), &["ROCR_VISIBLE_DEVICES=4,5"]);
+    for mode in ["on", "per-task"] {
+        let seen = variables(&ours, &format!("-o gpu-env=nvidia -o gpu-affinity={mode}"));
+        assert!(seen.ends_with("CUDA_VISIBLE_DEVICES=4,5"), "{seen}");
+    }
+    ours.script("flux run -o gpu-env=hip true").assert_refused(&["affinity.gpu-env"]);
+}

@@ -260,11 +260,6 @@ fn case_48_the_pages_treepool_key_serves_the_instance_and_its_subinstances() {
     assert_mentions(&run.log, &[r#"{"cores":"0-7","gpus":"2"}"#, r#""gpu":"2-5","core":"0-31""#]);
     let inner = flux.allocate(&Job::new("0-63", "0-7", 1, ""));
     assert_eq!(near(&inner.script(&verified(16, "-c4 -g1"))), 16);
-    let packed = "for flags in -c60 '-c4 -g1' '-N1 -x'; do flux job wait-event -t 20 $(flux submit $flags sleep 60) alloc; done; flux cancel --all";
-    assert!(
-        !inner.script(packed).has_failed,
-        "no job takes the idle node for the sake of locality"
-    );
     let domain = json!({ "type": "numa", "count": 1, "exclusive": true });
     let by_name = json!({
         "version": 1,

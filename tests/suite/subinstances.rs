@@ -273,3 +273,12 @@ fn a_grant_too_long_for_a_variable_is_passed_in_a_file() {
         assert_eq!(outer.nest(&batch("0", "1-999")).run(&batch("0", "500")).placement(&file), "0:1")
     });
 }
+
+#[test]
+fn the_outermost_instances_name_is_no_job() {
+    for (path, ids) in
+        [("/", ""), ("/sys", ""), ("/flux-7", ""), ("/test-12/ƒA/ƒB", "ƒA/ƒB"), ("/fA/fB", "fA/fB")]
+    {
+        assert_eq!(crate::launcher::flux::ids_in(path), ids);
+    }
+}

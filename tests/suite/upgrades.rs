@@ -62,10 +62,7 @@ fn a_running_allocation_outlives_a_removal_and_new_jobs_are_left_to_flux() {
     assert_eq!(batch.script(job).placement(&tioga), "16-23:2 24-31:3");
     let nested = batch.script(&format!("flux alloc -n1 -c16 -g2 {job}"));
     assert_eq!(nested.placement(&tioga), "16-23:2 24-31:3");
-    assert_eq!(
-        flux.script("flux run -g1 $PROBE").only_task().variables(),
-        "CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=0"
-    );
+    assert_mentions(&flux.script("flux run -g1 $PROBE").only_task().variables(), &["_DEVICES=0"]);
 }
 
 #[test]
@@ -94,7 +91,7 @@ fn a_file_turns_the_flux_plugin_off_at_once() {
     let Some(flux) = RealFlux::start(&Setup::on(&tioga).conf("config", &site)) else { return };
     let is_ours = |job: &str| {
         let run = flux.script(&format!("{job} -g1 -o gpu-affinity=per-task $PROBE"));
-        (run.only_task().variables().contains("ROCR"), run.warnings())
+        (run.only_task().variables().contains("GPU-"), run.warnings())
     };
     assert_eq!(is_ours("flux run"), (true, 0));
     std::fs::write(&switch, "").unwrap();

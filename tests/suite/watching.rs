@@ -193,18 +193,17 @@ fn the_gpus_that_tasks_have_opened_are_held_against_their_own() {
     }
 }
 
-const WAIT: &str = "flux job wait-event -qp exec $id shell.start";
-
 #[test]
 fn a_flux_job_is_watched_on_all_of_its_nodes_and_equal_ones_are_folded() {
     let setup = Setup { nodes: vec![model_file("tioga"); 4], ..Setup::default() };
     let Some(flux) = RealFlux::start(&setup) else { return };
-    let run = flux.script(&format!(
-        "id=$(flux submit -N4 -n16 -c16 -g2 -o affinity=per-task,record=records --job-name=solver sleep 80); {WAIT}
+    let run = flux.script(
+        "id=$(flux submit -N4 -n16 -c16 -g2 -o affinity=per-task,record=records --job-name=solver sleep 80)
+         flux job wait-event -qp exec $id shell.start
          $CHECK job $id; $CHECK job $(flux job id --to=dec $id) --format=json | grep -c '\"rank\"'
          waiting=$(flux submit -N4 true); $CHECK job $waiting || :
          flux cancel $id; flux job wait-event -q $waiting clean; cd /; $CHECK job $id; $CHECK job $waiting"
-    ));
+    );
     assert_mentions(
         &run.log,
         &[
@@ -226,16 +225,15 @@ fn a_flux_job_is_watched_on_all_of_its_nodes_and_equal_ones_are_folded() {
 fn the_jobs_of_an_allocation_are_watched_from_outside_and_inside() {
     let setup = Setup { nodes: vec![model_file("tioga"); 2], ..Setup::default() };
     let Some(flux) = RealFlux::start(&setup) else { return };
-    let run = flux.script(&format!(
-        "export FLUX_URI_RESOLVE_LOCAL=t; outer=$(flux alloc --bg -N2 -n2 -c16 -g2); inside() {{ flux proxy $outer sh -ec \"$1\"; }}
-         start() {{ inside \"id=\\$(flux submit $1 -c8 -g1 sleep 80); {}; echo \\$id\"; }}
+    let run = flux.script(
+        "export FLUX_URI_RESOLVE_LOCAL=t; outer=$(flux alloc --bg -N2 -n2 -c16 -g2); inside() { FLUX_URI=$(flux uri $outer) sh -ec \"$1\"; }
+         start() { inside \"flux submit --wait-event=exec.shell.start $1 -c8 -g1 sleep 80\"; }
          inner=$(start '-N2 -n2'); start -n1 >/dev/null
-         count() {{ grep -c '\"program\"'; }}
+         count() { grep -c '\"program\"'; }
          for id in $outer $outer/$inner; do $CHECK job $id --format=json | count; done
          for id in $outer $inner; do inside \"$CHECK job $id --format=json || :\" | count; done
-         flux cancel $outer",
-        WAIT.replace('$', "\\$")
-    ));
+         flux cancel $outer"
+    );
     assert_eq!(run.log, "3\n2\n3\n2\n");
 }
 

@@ -261,6 +261,7 @@ flux_t *flux_open(const char *uri, int flags) { return open_handles++, broker(ur
 void flux_close(flux_t *h) { open_handles--; }
 int flux_job_id_parse(const char *text, uint64_t *id) { return fails() ? -1 : (*id = strtoull(text, NULL, 10), 0); }
 int flux_job_id_encode(uint64_t id, const char *type, char *text, size_t size) { return -1; }
+int flux_core_version(int *major, int *minor, int *patch) { return *major = *patch = 0, *minor = 88; }
 int flux_future_wait_for(flux_future_t *f, double seconds) { return 0; }
 const char *flux_get_hostbyrank(flux_t *h, uint32_t rank) { return "node"; }
 void flux_future_destroy(flux_future_t *f) { open_handles--; }

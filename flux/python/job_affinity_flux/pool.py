@@ -133,10 +133,7 @@ class Match:
 
     def bring_near(self, shares: List[Share], candidates: List[Candidate]) -> List[Share]:
         taken: Set[int] = {rank for rank, _, _ in shares}
-        # An idle node stays so, for a job that needs it whole.
-        spares_idle = any(self.pool._ranks[rank]["allocated_cores"] for rank in taken)
-        usable = (each[0] for each in candidates if each[1]["allocated_cores"] or not spares_idle)
-        others = itertools.islice((rank for rank in usable if rank not in taken), OTHER_NODES)
+        others = itertools.islice((each[0] for each in candidates if each[0] not in taken), OTHER_NODES)
         chosen = []
         for share in shares:
             tasks = len(share[1]) // self.request.slot_size

@@ -24,7 +24,7 @@ def prepare(context: Any, conf: Dict[str, Any]) -> None:
     if context.rank > 0:
         # Flux trusts an R that came with its job, but not the same R once rank 0 has mended its key.
         own_choices = [context.conf_get(f"resource.{key}") for key in ["path", "config", "rediscover", "verify"]]
-        if context.attr_get("jobid-path") != "/" and not any(own_choices):
+        if context.attr_get("instance-level") != "0" and not any(own_choices):
             context.setopt("resource", "noverify")
         return add_task(lambda context: tell_of_node(context, conf))
     mode, version = ask("schedule", conf), context.attr_get("version")

@@ -36,6 +36,7 @@ impl Launch {
         let defaults = instance.defaults(Options::of_site(conf.config.as_deref())?)?;
         let slots = defaults.gpu_slots;
         let (mut options, passed_on) = options::read(shell, defaults)?;
+        let expects_rocr = options::expects_rocr(shell, &mut options)?;
         if slot_ids::are(&resources.cores, &Node::default()) {
             // Even a broker needs them then, and so does a job that the site file has since overtaken.
             options.gpu_slots =
@@ -55,6 +56,7 @@ impl Launch {
         let job = Job {
             ranks: task_ranks.iter().map(|rank| rank.0).collect(),
             inherited,
+            expects_rocr,
             ..Job::new(allocation, tasks, options)
         };
         let placement = plan::place(&machine, &job)?;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::job::starts_instance;
 use super::shell::Shell;
-use crate::Result;
-use crate::options::Options;
+use crate::options::{Mode, Options};
+use crate::{Result, bail, sys};
 
 /// Also returns the keys that the jobs inherit of an instance that this job starts.
 pub fn read(shell: &Shell, mut options: Options) -> Result<(Options, BTreeMap<String, String>)> {
@@ -27,4 +27,19 @@ pub fn read(shell: &Shell, mut options: Options) -> Result<(Options, BTreeMap<St
         }
     }
     Ok((options, passed_on))
+}
+
+/// Heeds Flux's own `gpu-env`, and says whether its binder would name AMD GPUs to ROCr.
+pub fn expects_rocr(shell: &Shell, options: &mut Options) -> Result<bool> {
+    let value = shell.option(c"gpu-env")?.unwrap_or("auto".into());
+    match value.as_str() {
+        _ if *options.gpu_mode() == Mode::Off => Ok(false),
+        Some("auto") => Ok(sys::flux::release()? >= (0, 92)),
+        Some("amd") => Ok(true),
+        Some("nvidia") if *options.gpu_mode() == Mode::On || options.gpu_env.is_some() => Ok(false),
+        Some("nvidia") => options.set("gpu-env", "cuda").map(|()| false),
+        _ => bail!(
+            "-o gpu-env is auto, nvidia or amd, not {value}; job-affinity's lists go in -o affinity.gpu-env"
+        ),
+    }
 }

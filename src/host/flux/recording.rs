@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::shell::Shell;
 use crate::Result;
+use crate::launcher::flux::ids_in;
 use crate::record::{Heading, WholeJob};
 
 pub fn heading(shell: &Shell, start: f64) -> Result<Heading> {
@@ -33,7 +34,7 @@ pub fn heading(shell: &Shell, start: f64) -> Result<Heading> {
     let job = WholeJob {
         launcher: "flux".into(),
         // Flux writes an id's first letter by the locale, which can differ between instances.
-        id: path.unwrap_or_default().trim_start_matches('/').replace('\u{192}', "f"),
+        id: ids_in(&path.unwrap_or_default()).replace('\u{192}', "f"),
         run: info.resources["execution"]["starttime"].to_string(),
         name: name.or(program).unwrap_or_default().to_owned(),
         nodes: info.size,

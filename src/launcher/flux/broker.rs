@@ -78,9 +78,19 @@ impl Broker {
         value.context(format_args!("broker attribute {}", name.to_string_lossy()))
     }
 
-    /// The ids of the jobs that this instance runs inside, as `/id/id`; `None` for the outermost.
+    /// The ids of the jobs that this instance runs inside, as `/name/id/id`; `None` for the outermost.
     pub fn job_path(&self) -> Result<Option<String>> {
-        Ok(Some(self.attribute(c"jobid-path")?).filter(|path| path != "/"))
+        let path = self.attribute(c"jobid-path")?;
+        let is_job = match ids_in(&path) {
+            "" => false,
+            _ if path.matches('/').count() > 1 => true,
+            // A lone word may be a name that only looks like an id.
+            _ => match self.connection.attribute(c"parent-uri") {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => false,
+                uri => uri.context("broker attribute parent-uri").map(|_| true)?,
+            },
+        };
+        Ok(is_job.then_some(path))
     }
 
     pub fn rank(&self) -> Result<Rank> {
@@ -194,6 +204,18 @@ impl Broker {
         let Some(text) = response[key].as_str() else { bail!("job-info.lookup gave no {key}") };
         Ok(text.to_owned())
     }
+}
+
+/// A path of job ids without the outermost instance's name, which newer releases put first.
+pub fn ids_in(path: &str) -> &str {
+    let path = path.trim_start_matches('/');
+    let (first, rest) = path.split_once('/').unwrap_or((path, ""));
+    let digits = first.strip_prefix(['\u{192}', 'f']).unwrap_or(if first.parse::<u64>().is_ok() {
+        first
+    } else {
+        "-"
+    });
+    if digits.chars().all(|c| c.is_ascii_alphanumeric()) { path } else { rest }
 }
 
 /// The folder of the broker's socket, if nobody else can write to it. It goes with the instance.

@@ -80,7 +80,10 @@ impl<'a> Writer<'a> {
         // HIP would read NVIDIA's list as its own, so a node with both needs its variable.
         let is_mixed = self.is_on_node(Vendor::Amd) && self.is_on_node(Vendor::Nvidia);
         let asks = |variable| self.job.options.gpu_env.iter().flatten().any(|&own| own == variable);
+        let is_for_rocr = self.job.expects_rocr && self.is_on_node(Vendor::Amd);
         match (name, self.is_plain) {
+            (ROCR, true) if is_for_rocr => true,
+            (CUDA, true) if is_for_rocr => false,
             (ROCR | HIP, true) => is_mixed || self.is_inherited(name),
             (_, true) => name == CUDA || self.is_inherited(name),
             (ROCR, false) => asks(Rocr) || !(asks(Hip) || asks(Cuda)),
@@ -121,7 +124,7 @@ impl<'a> Writer<'a> {
         ] {
             if is_set {
                 self.changes.set(name, list);
-            } else if !self.is_plain {
+            } else if !self.is_plain || name == CUDA {
                 self.changes.unset.insert(name);
             }
         }

@@ -13,7 +13,7 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 use crate::job::{Allocation, GpuTable, Job};
 use crate::machine::{Machine, Source, Topology};
@@ -197,9 +197,20 @@ pub fn scratch() -> tempfile::TempDir {
     tempfile::Builder::new().prefix("affinity-test").tempdir().unwrap()
 }
 
-/// The plugin that this build made.
+/// The plugin that this build made. Only Cargo knows where it is, and it has nothing left to build.
 pub fn library() -> PathBuf {
-    std::env::current_exe().unwrap().with_file_name("libjob_affinity.so")
+    static FILE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(repository()).args([
+            "test",
+            "--no-run",
+            "--test=suite",
+            "--message-format=json",
+        ]);
+        let messages = succeed(cargo.args((!cfg!(debug_assertions)).then_some("--release")));
+        messages.split('"').find(|word| word.ends_with("/libjob_affinity.so")).unwrap().into()
+    });
+    FILE.clone()
 }
 
 /// Compiles a C file of tests/tools, once in a run.
