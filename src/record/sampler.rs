@@ -85,15 +85,17 @@ fn sample(
                 if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
             _ => return Ok(()),
         }
-        let is_first = watch.is_none();
-        let watch = watch.get_or_insert_with(|| GpuWatch::new(root, gpus));
+        let watch = watch.get_or_insert_with(|| {
+            // Only this first look reads every process of the node.
+            family.members();
+            GpuWatch::new(root, gpus)
+        });
         let (before, members) = (children::used_by_self().cpu_seconds, family.members());
         let pids = Vec::from_iter(members.iter().flatten().map(|&(pid, _)| pid));
         let (time, tasks) = (super::now(), members.iter().map(|own| read_task(own)).collect());
         let reading = Reading { time, tasks, gpus: watch.look(&pids) };
         log.write_all((serde_json::to_string(&reading)? + "\n").as_bytes())?;
-        // The first reading meets every process of the node, which no later one does.
-        let cost = if is_first { 0.0 } else { children::used_by_self().cpu_seconds - before };
+        let cost = children::used_by_self().cpu_seconds - before;
         pause = LEAST_PAUSE.max(THRIFT * cost).max(began.elapsed().as_secs_f64() / RESOLUTION);
     }
 }
