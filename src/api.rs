@@ -129,7 +129,7 @@ impl Machine {
 }
 
 impl Task {
-    fn new(task: &TaskPlan, job: &job::Job) -> Self {
+    pub(crate) fn new(task: &TaskPlan, job: &job::Job) -> Self {
         let gpu = |gpu: &crate::node::Gpu| Gpu {
             index: gpu.index.0,
             uuid: gpu.uuid.usable().map(str::to_owned),

@@ -56,7 +56,9 @@ fn bind(placement: &Placement, tasks: &[TaskPlan], own: Option<&IdSet<Cpu>>) -> 
         }
     }
     // The kernel refuses to prefer memory that a cgroup withholds, which should not fail a job.
-    let allowed = (placement.job.options.mem == Mem::Prefer).then(sys::allowed_memory).flatten();
+    let allowed = matches!(placement.job.options.mem, Mem::Prefer | Mem::Hbm)
+        .then(sys::allowed_memory)
+        .flatten();
     let mut withheld = IdSet::default();
     let mut policy = |(kind, domains): &(Mem, IdSet<NumaId>)| {
         if allowed.as_ref().is_some_and(|allowed| !domains.intersects(allowed)) {
@@ -65,7 +67,7 @@ fn bind(placement: &Placement, tasks: &[TaskPlan], own: Option<&IdSet<Cpu>>) -> 
         }
         let mode = match kind {
             Mem::None => libc::MPOL_DEFAULT,
-            Mem::Prefer => libc::MPOL_PREFERRED,
+            Mem::Prefer | Mem::Hbm => libc::MPOL_PREFERRED,
             Mem::Bind => libc::MPOL_BIND,
             Mem::Interleave => libc::MPOL_INTERLEAVE,
         };
@@ -77,7 +79,10 @@ fn bind(placement: &Placement, tasks: &[TaskPlan], own: Option<&IdSet<Cpu>>) -> 
     };
     let bonds = tasks.iter().map(bond).collect();
     if !withheld.is_empty() {
-        warn!("mem=prefer: the kernel withholds the memory of NUMA {withheld}");
+        warn!(
+            "mem={}: the kernel withholds the memory of NUMA {withheld}",
+            placement.job.options.mem
+        );
     }
     Ok(bonds)
 }

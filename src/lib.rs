@@ -36,6 +36,7 @@ mod machine;
 mod node;
 mod observe;
 mod options;
+mod own_task;
 mod plan;
 mod record;
 mod schedule;

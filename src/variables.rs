@@ -36,8 +36,14 @@ pub const CXI: &str = "FI_CXI_DEVICE_NAME";
 pub const UCX: &str = "UCX_NET_DEVICES";
 pub const NCCL: &str = "NCCL_IB_HCA";
 
-/// What `omp` and `nic` may write.
-pub const TUNING: [&str; 6] = [OMP_THREADS, OMP_PLACES, OMP_BIND, CXI, UCX, NCCL];
+/// The CPUs of a task's helper cores.
+pub const HELPER_CPUS: &str = "JOB_AFFINITY_HELPER_CPUS";
+/// One CPU of each helper core of the node's tasks, in local order.
+pub const NODE_HELPER_CPUS: &str = "JOB_AFFINITY_NODE_HELPER_CPUS";
+
+/// What `omp`, `nic` and `helper-cores` may write.
+pub const TUNING: [&str; 8] =
+    [OMP_THREADS, OMP_PLACES, OMP_BIND, CXI, UCX, NCCL, HELPER_CPUS, NODE_HELPER_CPUS];
 /// Lists what they wrote as `NAME=value`, so that a later placement does not take it for the user's.
 pub const TUNED: &str = "JOB_AFFINITY_TUNED";
 /// Other ways for a user to place OpenMP threads.

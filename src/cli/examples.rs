@@ -14,6 +14,8 @@ pub const CHECK: &str = "Examples:
 
 pub const PLAN: &str = "Examples:
   affinity-check plan --topology tioga -n 4
+  affinity-check plan --topology frontier -N2 -n16 -c7 -g1
+  affinity-check plan --topology tioga -n 9 -o no-gpu=0
   affinity-check plan --topology tioga -n 8 -o affinity=per-task,threads=first,omp=on
   affinity-check plan --topology tioga --cores 0-15 --gpus 0-1 -n 2 --format svg";
 

@@ -8,13 +8,11 @@ use std::process::Command;
 use super::flags::JobOptions;
 use super::output::Status;
 use super::source::{Here, Source};
-use crate::job::Slots;
-use crate::launcher::flux::{Broker, EnclosingJob};
-use crate::launcher::{Caller, Family, Seat, Stated, Told};
-use crate::options::Origin;
+use crate::launcher::Told;
+use crate::own_task::Request;
 use crate::plan::place;
 use crate::variables::Variables;
-use crate::{Result, apply, bail, sys};
+use crate::{Result, apply, sys};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,40 +33,26 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// The broker of the Flux job that the task runs in, if that has anything to tell.
-pub fn broker(arguments: &Arguments, variables: &Variables) -> Result<Option<Broker>> {
-    let is_told = arguments.cores.is_some() && arguments.gpus.is_some();
-    let launcher = arguments.seat.launcher(variables);
-    if is_told || launcher.is_some_and(|launcher| launcher.family == Family::Slurm) {
-        return Ok(None);
+impl Arguments {
+    pub fn request<'a>(&'a self, variables: &'a Variables) -> Request<'a> {
+        Request {
+            told: self.seat,
+            cores: self.cores.as_deref(),
+            gpus: self.gpus.as_deref(),
+            variables,
+        }
     }
-    EnclosingJob::broker(variables)
 }
 
 /// Binds this process, and returns the program with the task's variables.
 pub fn bind(arguments: &Arguments, here: &Here) -> Result<Command> {
-    let (source, variables) = (&arguments.source, &here.variables);
-    let seat = &Seat::find(arguments.seat, variables)?;
-    let mut flux = EnclosingJob::ask(here.broker.clone(), variables)?;
-    let (machine, options) = match &mut flux {
-        Some(flux) => {
-            let options = arguments.options.over(flux.defaults(source.site(here)?)?)?;
-            (flux.load(&options, source.sysroot()?.unwrap_or(Path::new("/")))?, options)
-        }
-        None => {
-            let machine = source.load_in_task(here)?;
-            let options = arguments.options.over(machine.site.clone())?;
-            (machine, options)
-        }
-    };
-    if *options.origin("record") == Origin::Job {
-        bail!("exec leaves no process to keep a record; give record to the Flux or Slurm plugin");
-    }
-    let (node, slots) = (&machine.node, Slots::of(machine.whole(), &options)?.all);
-    let stated = Stated::parse(node, arguments.cores.as_deref(), arguments.gpus.as_deref(), "--")?;
-    let mut job = Caller { node, seat, flux: flux.as_ref(), slots }.job(stated, options)?;
-    job.caller = Some(seat.rank);
-
+    let source = &arguments.source;
+    let (machine, job) = arguments.request(&here.variables).job(
+        here.broker.clone(),
+        (source.site(here)?, source.sysroot()?.unwrap_or(Path::new("/"))),
+        |defaults| arguments.options.over(defaults),
+        || source.load_in_task(here),
+    )?;
     let placement = place(&machine, &job)?;
     placement.log();
     let local_id = placement.job.caller.unwrap_or_default();

@@ -29,6 +29,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use self::output::Status;
 use self::source::Here;
 use crate::launcher::flux::Broker;
+use crate::node::models::MODELS;
 use crate::options::unknown;
 use crate::sys::TemporaryVariables;
 use crate::{Error, Result, variables};
@@ -111,7 +112,7 @@ pub unsafe fn affinity_check() -> ExitCode {
     let command = arguments.command.unwrap_or(Command::Check(arguments.check));
     let this_node = command.reads_this_node();
     let broker = match &command {
-        Command::Exec(arguments) => exec::broker(arguments, &variables),
+        Command::Exec(arguments) => arguments.request(&variables).broker(),
         _ => Ok(this_node.then(Broker::local).flatten()),
     };
     let outcome = broker.and_then(|broker| {
@@ -134,7 +135,7 @@ fn mistyped_command() -> Option<Error> {
     let line = CommandLine::command();
     let commands = line.get_subcommands().filter(|command| !command.is_hide_set());
     let mut valid = Vec::from_iter(commands.map(clap::Command::get_name));
-    valid.extend(source::BUILT_IN.map(|(name, _)| name));
+    valid.extend(MODELS.map(|(name, _)| name));
     (!valid.contains(&word.as_str())).then(|| unknown("command or topology", &word, &valid))
 }
 

@@ -6,18 +6,10 @@ use std::path::{Path, PathBuf};
 use crate::launcher::flux::Broker;
 use crate::launcher::flux::handoff::{self, Handoff};
 use crate::machine::{self, DriverFiles, Machine, Topology};
-use crate::node::{LEAN_LOAD_VARIABLES, live};
+use crate::node::{LEAN_LOAD_VARIABLES, live, models};
 use crate::options::Options;
 use crate::variables::{DEVICE_LISTS, Variables};
 use crate::{Context, Result, bail, join};
-
-pub const BUILT_IN: [(&str, &str); 5] = [
-    ("tioga", include_str!("../../topologies/tioga.xml")),
-    ("tuolumne", include_str!("../../topologies/tuolumne-spx.xml")),
-    ("tuolumne-spx", include_str!("../../topologies/tuolumne-spx.xml")),
-    ("tuolumne-tpx", include_str!("../../topologies/tuolumne-tpx.xml")),
-    ("tuolumne-cpx", include_str!("../../topologies/tuolumne-cpx.xml")),
-];
 
 /// What a command finds around it as it starts.
 pub struct Here {
@@ -44,8 +36,8 @@ impl Here {
 
 #[derive(Clone, clap::Args)]
 pub struct Source {
-    /// An hwloc XML file, - for standard input, or a built-in model: tioga, tuolumne,
-    /// tuolumne-tpx, tuolumne-cpx [default: this node, as Flux has cached it if Flux is running]
+    /// An hwloc XML file, - for standard input, or a built-in model: tioga, frontier, lumi, tuolumne,
+    /// tuolumne-tpx, tuolumne-cpx, elcapitan, perlmutter, polaris, aurora [default: this node, as Flux has cached it if Flux is running]
     #[arg(long, value_name = "XML")]
     pub topology: Option<PathBuf>,
     /// Read the GPU drivers' files under this folder [default: / for this node, none for a file]
@@ -136,11 +128,11 @@ impl Source {
 
 /// A file or a built-in model.
 pub fn named(path: &Path) -> Result<Topology<'_>> {
-    if let Some(&(_, xml)) = BUILT_IN.iter().find(|(name, _)| path == Path::new(name)) {
+    if let Some(xml) = models::named(path) {
         return Ok(Topology::Exported(xml.into(), None));
     }
     if path != Path::new("-") && !path.exists() {
-        let names = join(BUILT_IN.map(|(name, _)| name), ", ");
+        let names = join(models::MODELS.map(|(name, _)| name), ", ");
         bail!("{}: no such file; give an hwloc XML file or one of {names}", path.display());
     }
     Ok(Topology::File(path))

@@ -5,6 +5,8 @@ mod capi;
 mod flux;
 mod guard;
 mod logging;
+#[cfg(feature = "python")]
+mod python;
 mod scheduler;
 #[cfg(slurm)]
 mod slurm;

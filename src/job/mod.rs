@@ -24,6 +24,8 @@ pub struct Job {
     pub tasks: usize,
     /// Their numbers in the whole job, if the launcher tells.
     pub ranks: Vec<u32>,
+    /// What it asked for, if the launcher tells and an option needs that.
+    pub cores_per_task: Option<usize>,
     /// The local id of this process, where each task plans by itself.
     pub caller: Option<usize>,
     pub options: Options,

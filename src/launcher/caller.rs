@@ -92,6 +92,17 @@ impl Caller<'_> {
         })
     }
 
+    /// What the job asked for, if its own launcher has started this task.
+    pub fn cores_per_task(&self) -> Result<Option<usize>> {
+        match self.flux {
+            Some(flux) if self.seat.is_under(Family::Flux) => flux.cores_per_task(),
+            _ => Ok(self
+                .seat
+                .is_under(Family::Slurm)
+                .then(|| Slurm::new(self.seat.variables).cores_per_task(self.node))),
+        }
+    }
+
     /// Slurm, if its job is the innermost one around this process.
     fn slurm(&self) -> Option<Slurm<'_>> {
         Slurm::around(self.seat.variables).filter(|_| self.flux.is_none())
@@ -164,6 +175,10 @@ impl Caller<'_> {
         let is_shared = || !is_divided && (has_all || self.has_starters_lists());
         if seat.launcher.is_none() || seat.size == 1 || is_shared() {
             return Ok((own, None));
+        }
+        // A pool's workers run their tasks at any time, so they cannot meet.
+        if seat.is_under(Family::Parsl) {
+            return Ok((own.clone(), Some(Shares::Own(own))));
         }
         // Only the other tasks can tell whether a list is this task's or that of them all.
         let met = (!(is_divided && has_own_mask)).then(|| seat.meet("gpus", &own, PATIENCE));

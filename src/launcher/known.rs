@@ -8,6 +8,7 @@ pub enum Family {
     Hydra,
     Mvapich,
     Pals,
+    Parsl,
     Flux,
     Slurm,
 }
@@ -57,6 +58,8 @@ launchers! {
         "start the tasks unbound", ONE_LIST;
     Pals "PALS_LOCAL_RANKID" "PALS_LOCAL_SIZE" "PALS_RANKID" ["PALS_APID"]
         "give mpiexec --cpu-bind none", "give all tasks one list, without mpiexec's --gpu-bind";
+    Parsl "PARSL_WORKER_RANK" "PARSL_WORKER_COUNT" "PARSL_WORKER_RANK" ["PARSL_WORKER_POOL_ID"]
+        "leave Parsl's cpu_affinity at none", "drop Parsl's available_accelerators, or call job_affinity.bind_to_gpu()";
     Flux "FLUX_TASK_LOCAL_ID" "FLUX_JOB_SIZE" "FLUX_TASK_RANK" ["FLUX_JOB_ID", "FLUX_URI"]
         "give flux -o cpu-affinity=on", "give flux -o gpu-affinity=on";
     Slurm "SLURM_LOCALID" "SLURM_STEP_TASKS_PER_NODE" "SLURM_PROCID" ["SLURM_JOB_ID", "SLURM_STEP_ID"]

@@ -1,6 +1,7 @@
 //! Finds out which launcher started this process, and its place among the node's tasks.
 
 use std::process::Command;
+use std::time::Duration;
 
 use log::debug;
 
@@ -70,6 +71,26 @@ impl<'a> Seat<'a> {
     /// Its number in the whole job.
     pub fn job_rank(&self) -> Option<Rank> {
         self.launcher?.rank_in_job(self.variables)
+    }
+
+    /// Those of all the node's tasks, which under a cyclic map only each of them knows. Without a
+    /// launcher that has ranks of its own, none.
+    pub fn job_ranks(&self) -> Result<Vec<u32>> {
+        const PATIENCE: Duration = Duration::from_secs(120);
+        let Some(launcher) = self.launcher.filter(|it| it.job_rank != it.rank) else {
+            return Ok(Vec::new());
+        };
+        let Some(Rank(own)) = self.job_rank() else {
+            bail!(
+                "no-gpu: {} is not set, so ranks are unknown; give first-per-node or last-per-node",
+                launcher.job_rank
+            )
+        };
+        if self.size == 1 {
+            Ok(vec![own])
+        } else {
+            self.meet("ranks", &own, PATIENCE).context("no-gpu")
+        }
     }
 
     pub fn is_under(&self, family: Family) -> bool {

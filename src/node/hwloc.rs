@@ -155,6 +155,7 @@ fn domains(topology: &Topology) -> Result<Vec<Domain>> {
             cpus: locality_of(domain)?.cpus,
             package: position_above(domain, ObjectType::Package),
             memory: domain.total_memory(),
+            kind: domain.subtype().map(|kind| kind.to_string_lossy().into_owned()),
             distances: Vec::new(),
         });
     }

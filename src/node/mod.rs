@@ -6,6 +6,7 @@ mod gpu;
 mod hwloc;
 mod inventory;
 pub mod live;
+pub mod models;
 mod pci;
 mod uuid;
 mod xml;
@@ -57,6 +58,8 @@ pub struct Domain {
     pub package: Option<u32>,
     /// Its size in bytes.
     pub memory: u64,
+    /// What hwloc takes it for, such as `HBM` or `GPUMemory`.
+    pub kind: Option<String>,
     /// Its relative latency to each domain, in the order of [`Node::domains`]; empty if unknown.
     pub distances: Vec<u32>,
 }
@@ -204,6 +207,29 @@ impl Node {
             filled.clone().min_by_key(remoteness).unwrap_or(own)
         };
         self.numa_of(cores.iter()).iter().map(nearest).collect()
+    }
+
+    /// The high-bandwidth memory beside some cores. Where hwloc names no kind, it is the second,
+    /// smaller memory of those cores: slow tiers are larger.
+    pub fn fast_memory_of(&self, cores: &IdSet<CoreId>) -> IdSet<NumaId> {
+        let (cpus, own, ordinary) = (
+            self.cpus_of(cores.iter()),
+            self.numa_of(cores.iter()),
+            self.numa_of(self.core_ids().iter()),
+        );
+        let usual = self
+            .domains
+            .iter()
+            .filter(|domain| own.contains(domain.id))
+            .map(|domain| domain.memory)
+            .max();
+        let is_fast = |domain: &&Domain| match domain.kind.as_deref() {
+            Some(kind) => ["HBM", "MCDRAM", "SPM"].contains(&kind),
+            None => !ordinary.contains(domain.id) && Some(domain.memory) < usual,
+        };
+        let beside =
+            self.domains.iter().filter(|domain| domain.memory > 0 && domain.cpus.intersects(&cpus));
+        beside.filter(is_fast).map(|domain| domain.id).collect()
     }
 
     pub fn all_gpus(&self) -> impl Iterator<Item = &Gpu> + Clone {

@@ -57,6 +57,9 @@ impl<T> Binding<T> {
 
 /// One entry of a `map:` list.
 pub trait MapEntry: Sized {
+    /// What to write in place of an empty one.
+    const FOR_EMPTY: &str;
+
     fn parse(text: &str) -> Result<Self>;
 }
 
@@ -93,16 +96,21 @@ impl<T: MapEntry> FromStr for Binding<T> {
 }
 
 fn parse_map<T: MapEntry>(list: &str) -> Result<Vec<T>> {
-    let entries = list.split(';').map(str::trim).filter(|entry| !entry.is_empty());
-    // No task can use the entries beyond the limit.
-    let entries: Vec<T> = entries.take(limits::TASKS).map(T::parse).collect::<Result<_>>()?;
-    if entries.is_empty() {
+    let list = list.trim_end_matches([';', ' ']);
+    if list.is_empty() {
         bail!("the map is empty; list one set for each task, as in 'map:0-3;4-7'");
     }
-    Ok(entries)
+    let entry = |(task, text): (usize, &str)| match text.trim() {
+        "" => bail!("entry {task} of the map is empty; {}", T::FOR_EMPTY),
+        text => T::parse(text),
+    };
+    // No task can use the entries beyond the limit.
+    list.split(';').take(limits::TASKS).enumerate().map(entry).collect()
 }
 
 impl MapEntry for IdSet<Cpu> {
+    const FOR_EMPTY: &str = "give each task its CPUs";
+
     fn parse(text: &str) -> Result<Self> {
         parse_bitmap(text)
     }
@@ -111,7 +119,10 @@ impl MapEntry for IdSet<Cpu> {
 /// The GPUs that one entry of a map names.
 #[derive(Clone, Debug, PartialEq)]
 pub enum GpuChoice {
+    /// Empty for `none`.
     Indexes(IdSet<GpuIndex>),
+    /// Intel cards, each whole or one tile of it.
+    Tiles(Vec<(GpuIndex, Option<u32>)>),
     /// By UUID, or by the start of one.
     Uuids(Vec<String>),
     /// By position in the allocation, for the shares that a launcher has made.
@@ -119,16 +130,30 @@ pub enum GpuChoice {
 }
 
 impl MapEntry for GpuChoice {
+    const FOR_EMPTY: &str = "for a task without a GPU, write none";
+
     fn parse(text: &str) -> Result<Self> {
         let is_uuid = |word: &str| matches!(word.to_uppercase().get(..4), Some("GPU-" | "MIG-"));
         let words: Vec<&str> = text.split([',', ' ']).filter(|word| !word.is_empty()).collect();
         match words.iter().filter(|word| is_uuid(word)).count() {
+            0 if text.eq_ignore_ascii_case("none") => Ok(Self::Indexes(IdSet::default())),
+            0 if text.contains('.') => {
+                words.into_iter().map(parse_tile).collect::<Result<_>>().map(Self::Tiles)
+            }
             0 => parse_bitmap(text).map(Self::Indexes),
             count if count == words.len() => {
                 Ok(Self::Uuids(words.into_iter().map(str::to_owned).collect()))
             }
             _ => bail!("{} mixes indexes and UUIDs; use one kind in an entry", quote(text)),
         }
+    }
+}
+
+fn parse_tile(word: &str) -> Result<(GpuIndex, Option<u32>)> {
+    let (card, tile) = word.split_once('.').map_or((word, None), |(card, tile)| (card, Some(tile)));
+    match (card.parse(), tile.map(str::parse).transpose()) {
+        (Ok(card), Ok(tile)) => Ok((GpuIndex::checked(card)?, tile)),
+        _ => bail!("{} is no card or tile; write them like 1 and 0.1", quote(word)),
     }
 }
 

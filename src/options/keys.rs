@@ -1,8 +1,8 @@
 //! The one table of options, from which come the parser, the help text and the reference page.
 
 use super::Options;
-use super::values::{parse_switch, parse_variables};
-use crate::{Context, Result, bail, join, limits, quote};
+use super::values::{parse_cores, parse_switch, parse_variables};
+use crate::{Context, Result, bail, join, quote};
 
 pub struct Key {
     /// Its name, without the prefix `affinity.`.
@@ -58,6 +58,24 @@ pub static KEYS: &[Key] = &[
         set: |options, value| value.parse().map(|value| options.cores = value),
     },
     Key {
+        name: "no-gpu",
+        values: "`none`, a list of the job's ranks, `first-per-node`, `last-per-node`",
+        effect: "tasks that get no GPU; the others divide them all",
+        set: |options, value| value.parse().map(|value| options.no_gpu = value),
+    },
+    Key {
+        name: "no-gpu-cores",
+        values: "`1`, N, `rest`",
+        effect: "each such task's cores; `rest`: they divide what the others did not ask for",
+        set: |options, value| value.parse().map(|value| options.no_gpu_cores = value),
+    },
+    Key {
+        name: "helper-cores",
+        values: "`0`, N",
+        effect: "the last N cores of each task are named for helper threads, and kept from OpenMP",
+        set: |options, value| parse_cores(value).map(|count| options.helper_cores = count),
+    },
+    Key {
         name: "threads",
         values: "`all`, `first`, `last`, N",
         effect: "the hardware threads used of each core",
@@ -71,8 +89,8 @@ pub static KEYS: &[Key] = &[
     },
     Key {
         name: "mem",
-        values: "`none`, `prefer`, `bind`, `interleave`",
-        effect: "the memory policy over the task's NUMA domains",
+        values: "`none`, `prefer`, `bind`, `interleave`, `hbm`",
+        effect: "the memory policy over the task's NUMA domains; `hbm` prefers the high-bandwidth memory beside them",
         set: |options, value| value.parse().map(|value| options.mem = value),
     },
     Key {
@@ -120,13 +138,7 @@ pub static SITE_KEYS: &[Key] = &[
         name: "gpu-slots",
         values: "`0`, N",
         effect: "the last hardware thread of N cores beside each GPU belongs to that GPU",
-        set: |options, value| match value.trim().parse() {
-            Ok(count @ 0..=limits::CPUS) => {
-                options.gpu_slots = count as usize;
-                Ok(())
-            }
-            _ => bail!("{} is not a number of cores; give one such as 1", quote(value)),
-        },
+        set: |options, value| parse_cores(value).map(|count| options.gpu_slots = count),
     },
     Key {
         name: "nics",

@@ -4,7 +4,7 @@ use super::{CPU, GPU};
 use crate::join;
 
 /// The keys whose values can hold commas, besides the two modes.
-const LISTS: [&str; 3] = ["gpu-env", "reserve", "record"];
+const LISTS: [&str; 4] = ["gpu-env", "no-gpu", "reserve", "record"];
 
 pub fn is_prefix(word: &str) -> bool {
     matches!(word.trim(), "verbose" | "dry-run")

@@ -18,7 +18,8 @@ pub use self::keys::{KEYS, SITE_KEYS, help};
 pub use self::keyword::unknown;
 pub use self::site::{SITE_FILE, off_switch};
 pub use self::values::{
-    Cores, GpuIds, GpuVariable, Mem, Numbering, Order, Reserve, Schedule, Threads, Visible,
+    Cores, GpuIds, GpuVariable, Mem, NoGpu, NoGpuCores, Numbering, Order, Reserve, Schedule,
+    Threads, Visible,
 };
 use crate::{Context, Cpu, IdSet, Result, bail, join};
 
@@ -38,6 +39,9 @@ pub struct Options {
     pub visible: Visible,
     pub order: Order,
     pub cores: Cores,
+    pub no_gpu: NoGpu,
+    pub no_gpu_cores: NoGpuCores,
+    pub helper_cores: usize,
     pub threads: Threads,
     pub reserve: Reserve,
     pub mem: Mem,
@@ -221,6 +225,8 @@ impl Options {
     fn orders_tasks_over(&self, mode: &str) -> bool {
         self.order != Order::Core && self.outranks("order", mode)
             || self.visible == Visible::All && self.outranks("visible", mode)
+            || self.no_gpu != NoGpu::default() && self.outranks("no-gpu", mode)
+            || self.helper_cores > 0 && self.outranks("helper-cores", mode)
     }
 
     pub fn asks_for_cpus(&self) -> bool {
@@ -228,6 +234,7 @@ impl Options {
             || *self.cpu_mode() != Mode::On
             || (self.cores, self.threads, self.gpu_slots) != Default::default()
             || self.reserve != Reserve::default()
+            || self.helper_cores > 0
     }
 
     pub fn asks_for_gpus(&self) -> bool {
@@ -235,11 +242,12 @@ impl Options {
             || *self.gpu_mode() != Mode::On
             || self.gpu_ids.is_some()
             || self.gpu_env.is_some()
+            || self.no_gpu != NoGpu::default()
     }
 
     /// Whether the user, and not only the site, has a say in which GPUs a task sees.
     pub fn user_asks_for_gpus(&self) -> bool {
-        let keys = [GPU, "visible", "order", "gpu-ids", "gpu-env"];
+        let keys = [GPU, "visible", "order", "gpu-ids", "gpu-env", "no-gpu"];
         self.asks_for_gpus() && keys.iter().any(|key| self.is_users(key))
     }
 
@@ -266,7 +274,7 @@ impl Options {
         }
         if self.gpu.dry_run && *self.gpu_mode() != Mode::Off {
             (applied.gpu.mode, applied.visible) = (Some(Mode::On), Visible::Own);
-            applied.order = Order::Core;
+            (applied.order, applied.no_gpu, applied.helper_cores) = Default::default();
         }
         Some(applied)
     }
@@ -277,6 +285,8 @@ impl Options {
         let mut plain = Self {
             visible: Visible::Own,
             cores: Cores::All,
+            no_gpu: NoGpu::default(),
+            helper_cores: 0,
             threads: Threads::All,
             reserve: Reserve::default(),
             mem: Mem::None,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::keyword::{keywords, unknown};
 use crate::node::Gpu;
-use crate::{Cpu, Error, IdSet, Result, bail};
+use crate::{Cpu, Error, IdSet, Rank, Result, bail, limits, quote};
 
 keywords! {
     /// `Auto` is by UUID where that is safe, `Uuid` fails where it is not, and `Index` is the
@@ -19,7 +19,7 @@ keywords! {
     /// `Near` cores are those in a NUMA domain of the task's GPUs.
     Cores { All = "all", Near = "near" }
     /// `None` keeps the inherited policy.
-    Mem { None = "none", Prefer = "prefer", Bind = "bind", Interleave = "interleave" }
+    Mem { None = "none", Prefer = "prefer", Bind = "bind", Interleave = "interleave", Hbm = "hbm" }
     /// Whether an instance's scheduler gets locality: `Auto` where nothing else changes for it.
     Schedule { Auto = "auto", Near = "near", Off = "off" }
     /// How the ids of an instance's own R are read: as positions in hwloc's walk, which is how Flux
@@ -97,6 +97,80 @@ impl FromStr for Reserve {
             }
         }
         Ok(reserve)
+    }
+}
+
+/// The tasks that get no GPU.
+#[derive(Clone, Debug, PartialEq)]
+pub enum NoGpu {
+    /// By their number in the whole job.
+    Ranks(IdSet<Rank>),
+    FirstPerNode,
+    LastPerNode,
+}
+
+impl Default for NoGpu {
+    fn default() -> Self {
+        Self::Ranks(IdSet::default())
+    }
+}
+
+impl NoGpu {
+    pub fn needs_ranks(&self) -> bool {
+        matches!(self, Self::Ranks(ranks) if !ranks.is_empty())
+    }
+}
+
+impl FromStr for NoGpu {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim() {
+            "none" => Ok(Self::default()),
+            "first-per-node" => Ok(Self::FirstPerNode),
+            "last-per-node" => Ok(Self::LastPerNode),
+            list if list.starts_with(|c: char| c.is_ascii_digit() || c == '[') => {
+                list.parse().map(Self::Ranks)
+            }
+            _ => Err(unknown(
+                "value",
+                text,
+                &["none", "first-per-node", "last-per-node", "a list of ranks"],
+            )),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NoGpuCores {
+    Each(usize),
+    /// What the other tasks leave of the job's cores, if each keeps those that it asked for.
+    Rest,
+}
+
+impl Default for NoGpuCores {
+    fn default() -> Self {
+        Self::Each(1)
+    }
+}
+
+impl FromStr for NoGpuCores {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match (text.trim(), parse_cores(text)) {
+            ("rest", _) => Ok(Self::Rest),
+            (_, Ok(0)) => bail!("a task needs at least one core; give 1 or more, or rest"),
+            (_, Ok(count)) => Ok(Self::Each(count)),
+            _ => Err(unknown("value", text, &["N", "rest"])),
+        }
+    }
+}
+
+pub fn parse_cores(text: &str) -> Result<usize> {
+    match text.trim().parse() {
+        Ok(count @ 0..=limits::CPUS) => Ok(count as usize),
+        _ => bail!("{} is not a number of cores; give one such as 1", quote(text)),
     }
 }
 

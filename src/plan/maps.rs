@@ -1,9 +1,9 @@
 //! Checks the entries of `map:` lists against the node and the allocation.
 
-use crate::job::visible;
-use crate::node::{Gpu, Node};
+use crate::job::{tiles, visible};
+use crate::node::{Gpu, Node, Vendor};
 use crate::options::GpuChoice;
-use crate::{Cpu, IdSet, Result, bail, join, quote};
+use crate::{Cpu, GpuIndex, IdSet, Result, bail, join, quote};
 
 pub fn checked_masks<'a>(
     node: &Node,
@@ -20,15 +20,14 @@ pub fn checked_masks<'a>(
 
 /// The positions of the GPUs that an entry names.
 pub fn mapped_gpus(gpus: &[&Gpu], entry: &GpuChoice) -> Result<Vec<usize>> {
+    let by_index = |index: GpuIndex| {
+        let mut found = (0..gpus.len()).filter(|&position| gpus[position].index == index);
+        (index.to_string(), found.next().filter(|_| found.next().is_none()))
+    };
     let named: Vec<(String, Option<usize>)> = match entry {
         GpuChoice::Positions(positions) => return Ok(positions.clone()),
-        GpuChoice::Indexes(indexes) => {
-            let find = |index| {
-                let mut found = (0..gpus.len()).filter(|&position| gpus[position].index == index);
-                found.next().filter(|_| found.next().is_none())
-            };
-            indexes.iter().map(|index| (index.to_string(), find(index))).collect()
-        }
+        GpuChoice::Indexes(indexes) => indexes.iter().map(by_index).collect(),
+        GpuChoice::Tiles(parts) => parts.iter().map(|&(index, _)| by_index(index)).collect(),
         GpuChoice::Uuids(uuids) => {
             let find = |uuid| visible::find_by_uuid(gpus.iter().copied(), uuid);
             uuids.iter().map(|uuid| (quote(uuid), find(uuid))).collect()
@@ -52,4 +51,26 @@ pub fn mapped_gpus(gpus: &[&Gpu], entry: &GpuChoice) -> Result<Vec<usize>> {
         }
     }
     Ok(positions)
+}
+
+/// The part of a GPU that an entry names, if that is less than all of it.
+pub fn mapped_tiles(gpu: &Gpu, entry: &GpuChoice) -> Result<Option<Gpu>> {
+    let GpuChoice::Tiles(parts) = entry else { return Ok(None) };
+    let named = parts.iter().filter(|(index, _)| *index == gpu.index).map(|&(_, tile)| tile);
+    let Some(mut only_tiles) = named.collect::<Option<Vec<u32>>>() else { return Ok(None) };
+    only_tiles.sort_unstable();
+    only_tiles.dedup();
+    let own = if gpu.vendor == Vendor::Intel && gpu.partitions == 1 {
+        tiles::tiles_of(gpu)
+    } else {
+        Vec::new()
+    };
+    if let Some(tile) = only_tiles.iter().find(|tile| !own.contains(tile)) {
+        let own = if own.is_empty() { "none".to_owned() } else { join(own, ",") };
+        bail!(
+            "gpu-affinity=map: the job has no tile {tile} of GPU {}, whose tiles are {own}",
+            gpu.index
+        );
+    }
+    Ok(Some(Gpu { only_tiles, ..gpu.clone() }))
 }

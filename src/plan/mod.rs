@@ -11,17 +11,21 @@
 //! | plan | what the options make of an allocation |
 //! | placement | the plan that applies once the launcher has had its say, and what to tell the user |
 
+mod advice;
 mod explain;
+mod helpers;
 mod maps;
 mod near;
 mod nics;
 mod order;
 mod planner;
 mod precedence;
+mod roles;
 mod solver;
 mod variables;
 mod verdict;
 
+pub use self::advice::nearer_request;
 pub use self::explain::Message;
 pub use self::nics::nearest_nics;
 use self::planner::plan;

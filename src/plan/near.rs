@@ -48,7 +48,7 @@ pub fn deal_again(node: &Node, cores: &IdSet<CoreId>, gpus: &[&Gpu], tasks: &mut
     pools.push((far, homeless));
     for (pool, members) in pools.into_iter().filter(|(_, members)| !members.is_empty()) {
         let given: Vec<Vec<usize>> = members.iter().map(|&task| tasks[task].gpus.clone()).collect();
-        let dealt = solver::cores_for_gpus(node, &pool, gpus, &given, members.len());
+        let (dealt, _) = solver::cores_for_gpus(node, &pool, gpus, &given, members.len(), None);
         for (task, own) in members.into_iter().zip(dealt) {
             tasks[task] = own;
         }

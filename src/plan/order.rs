@@ -60,9 +60,17 @@ pub fn renumber(node: &Node, job: &Job, gpus: &[&Gpu], tasks: &mut Vec<TaskPlan>
     }
 }
 
-/// The list of `visible=all`: each task's first GPU in turn, then the others.
+/// The list of `visible=all`: each task's first GPU at its own entry where that is free, and the
+/// others in the gaps.
 pub fn common_list(gpus: usize, tasks: &[TaskPlan]) -> Vec<usize> {
-    let mut is_listed = vec![false; gpus];
-    let firsts = tasks.iter().filter_map(|task| task.gpus.first().copied());
-    firsts.chain(0..gpus).filter(|&gpu| !std::mem::replace(&mut is_listed[gpu], true)).collect()
+    let (mut is_listed, mut entries) = (vec![false; gpus], vec![None; gpus]);
+    let firsts = tasks.iter().enumerate().filter_map(|(id, task)| Some((id, *task.gpus.first()?)));
+    for (local_id, gpu) in firsts.clone() {
+        if entries[local_id % gpus].is_none() && !std::mem::replace(&mut is_listed[gpu], true) {
+            entries[local_id % gpus] = Some(gpu);
+        }
+    }
+    let others = firsts.map(|(_, gpu)| gpu).chain(0..gpus);
+    let mut others = others.filter(|&gpu| !std::mem::replace(&mut is_listed[gpu], true));
+    entries.into_iter().filter_map(|entry| entry.or_else(|| others.next())).collect()
 }

@@ -1,12 +1,13 @@
 //! Applies a job's options to its allocation, one step after the other.
 
 use std::borrow::Cow;
+use std::mem::take;
 
-use super::{Changes, Nearness, maps, near, order, solver, variables};
+use super::{Changes, Nearness, helpers, maps, near, order, roles, solver, variables};
 use crate::job::{Job, Slots, reserved_cpus};
 use crate::machine::Machine;
 use crate::node::{Gpu, Node};
-use crate::options::{Cores, Mem, Mode, Origin, SCHEDULE, Threads};
+use crate::options::{Cores, Mem, Mode, NoGpu, Origin, SCHEDULE, Threads};
 use crate::variables::SCHEDULE_VARIABLE;
 use crate::{CoreId, Cpu, IdSet, NumaId, Result, bail};
 
@@ -58,7 +59,9 @@ pub fn plan(machine: &Machine, job: &Job) -> Result<Plan> {
     };
     let gpus = allocation.gpus.iter().map(|held| &held.gpu).collect();
     let (whole, cores, plan) = (machine.whole(), allocation.cores.clone(), Plan::default());
-    let mut planner = Planner { node, whole, job, gpus, cores, masks, is_bound, plan };
+    let (lacks_gpu, aside) = (roles::of(job), Vec::new());
+    let mut planner =
+        Planner { node, whole, job, gpus, cores, masks, is_bound, lacks_gpu, aside, plan };
     planner.warn_of_idle_keys();
     planner.check_mig()?;
     if is_bound && planner.masks.is_none() {
@@ -78,8 +81,11 @@ pub fn plan(machine: &Machine, job: &Job) -> Result<Plan> {
             task.env.set(SCHEDULE_VARIABLE, options.schedule.to_string());
         }
     }
+    if options.helper_cores > 0 {
+        helpers::name(node, job, &mut plan);
+    }
     if options.omp {
-        variables::for_openmp(job, &plan.slots, &mut plan.tasks);
+        variables::for_openmp(node, job, &plan.slots, &mut plan.tasks);
     }
     if options.nic && !options.is_off() {
         plan.warnings.extend(variables::for_nics(machine, job, &mut plan.tasks));
@@ -97,6 +103,10 @@ struct Planner<'a> {
     /// The entries of a CPU map.
     masks: Option<&'a [IdSet<Cpu>]>,
     is_bound: bool,
+    /// For each local task.
+    lacks_gpu: Vec<bool>,
+    /// Those tasks, until they take their places among the plan's.
+    aside: Vec<TaskPlan>,
     plan: Plan,
 }
 
@@ -125,10 +135,28 @@ impl Planner<'_> {
 
     fn warn_of_idle_keys(&mut self) {
         let options = &self.job.options;
+        let has_roles = options.no_gpu != NoGpu::default() || self.has_gpu_map();
+        let is_idle = !has_roles || *options.cpu_mode() == Mode::On;
+        if is_idle && *options.origin("no-gpu-cores") == Origin::Job {
+            self.plan
+                .warnings
+                .push("no-gpu-cores has no effect without no-gpu and cpu-affinity=per-task".into());
+        }
+        if *options.gpu_mode() == Mode::Off
+            && self.job.prebound.gpus.is_none()
+            && *options.origin("no-gpu") == Origin::Job
+        {
+            self.plan.warnings.push("no-gpu cannot hide GPUs with gpu-affinity=off".into());
+        }
         let (keys, mode): (&[&str], _) = match options.cpu_mode() {
             _ if options.is_off() && self.job.prebound.cpus.is_none() => return,
-            Mode::Off => (&["cores", "threads", "reserve", "mem", "omp"], "cpu-affinity=off"),
-            Mode::Map(_) => (&["order", "cores", "threads", "reserve"], "a CPU map"),
+            Mode::Off => (
+                &["cores", "threads", "reserve", "mem", "omp", "helper-cores", "no-gpu-cores"],
+                "cpu-affinity=off",
+            ),
+            Mode::Map(_) => {
+                (&["order", "cores", "threads", "reserve", "no-gpu-cores"], "a CPU map")
+            }
             _ if self.has_gpu_map() => (&["order"], "a GPU map"),
             _ => return,
         };
@@ -160,25 +188,51 @@ impl Planner<'_> {
 
     /// Gives each task its GPUs and, under per-task CPUs, its cores.
     fn place(&mut self) -> Result<()> {
-        let Self { node, gpus, cores, job, .. } = self;
-        let (options, count) = (&job.options, job.tasks);
-        let given = match options.gpu_mode() {
+        let Self { node, gpus, cores, job, lacks_gpu, .. } = self;
+        let (options, has_shares) = (&job.options, *job.options.cpu_mode() == Mode::PerTask);
+        let given: Option<Vec<Vec<usize>>> = match options.gpu_mode() {
             Mode::PerTask => None,
             Mode::Map(entries) => {
-                let used = entries.iter().take(count);
+                let used = entries.iter().take(job.tasks);
                 Some(used.map(|entry| maps::mapped_gpus(gpus, entry)).collect::<Result<_>>()?)
             }
             Mode::On | Mode::Off => Some(vec![job.allocation.in_vendors_order()]),
         };
-        let with_gpus = |gpus: &Vec<usize>| TaskPlan { gpus: gpus.clone(), ..TaskPlan::default() };
-        self.plan.tasks = match (given, self.masks) {
-            (None, Some(masks)) => solver::gpus_for_masks(node, gpus, masks, count),
-            (None, None) => solver::cores_and_gpus(node, cores, gpus, count),
-            (Some(given), _) if *options.cpu_mode() == Mode::PerTask => {
-                solver::cores_for_gpus(node, cores, gpus, &given, count)
+        // A map's `none` has a share like any other, unless the job says otherwise.
+        if *options.origin("no-gpu-cores") != Origin::Default && !gpus.is_empty() {
+            for (lacks, own) in lacks_gpu.iter_mut().zip(given.iter().flatten().cycle()) {
+                *lacks |= own.is_empty();
             }
-            (Some(given), _) => given.iter().cycle().take(count).map(with_gpus).collect(),
+        }
+        let count = lacks_gpu.iter().filter(|&&lacks| !lacks).count();
+        let without = job.tasks - count;
+        let aside = if has_shares {
+            roles::aside(job, cores.len(), without, &mut self.plan.warnings)?
+        } else {
+            None
         };
+        let with_gpus = |gpus: &Vec<usize>| TaskPlan { gpus: gpus.clone(), ..TaskPlan::default() };
+        let given = given.map(|given| roles::of_gpu_tasks(lacks_gpu, &given));
+        (self.plan.tasks, self.aside) = match (given, self.masks) {
+            _ if count == 0 => Default::default(),
+            (None, Some(masks)) => (
+                solver::gpus_for_masks(node, gpus, &roles::of_gpu_tasks(lacks_gpu, masks), count),
+                Vec::new(),
+            ),
+            (None, None) => solver::cores_and_gpus(node, cores, gpus, count, aside),
+            (Some(given), _) if has_shares => {
+                solver::cores_for_gpus(node, cores, gpus, &given, count, aside)
+            }
+            (Some(given), _) => {
+                (given.iter().cycle().take(count).map(with_gpus).collect(), Vec::new())
+            }
+        };
+        if has_shares && without > 0 && aside.is_none() {
+            let own = self.plan.tasks.iter().map(|task| task.gpus.clone());
+            let given = Vec::from_iter(own.chain(vec![Vec::new(); without]));
+            self.plan.tasks = solver::cores_for_gpus(node, cores, gpus, &given, job.tasks, None).0;
+            self.aside = self.plan.tasks.split_off(count);
+        }
         Ok(())
     }
 
@@ -191,7 +245,8 @@ impl Planner<'_> {
         let keeps_near = options.cores == Cores::Near && self.is_bound && self.masks.is_none();
         let tasks = &mut self.plan.tasks;
         if keeps_near && has_shares {
-            near::deal_again(node, &self.cores, &self.gpus, tasks);
+            let cores = tasks.iter().flat_map(|task| task.cores.iter()).collect();
+            near::deal_again(node, &cores, &self.gpus, tasks);
             if !is_mapped {
                 tasks.sort_by_cached_key(|task| task.cores.first());
             }
@@ -204,6 +259,7 @@ impl Planner<'_> {
         if !is_mapped && (has_shares || has_own_gpus) {
             order::renumber(node, self.job, &self.gpus, tasks);
         }
+        *tasks = roles::interleave(&self.lacks_gpu, take(tasks), take(&mut self.aside));
         let mut has_far_task = false;
         for (position, task) in tasks.iter_mut().enumerate() {
             match self.masks {
@@ -236,6 +292,7 @@ impl Planner<'_> {
             }
             mask
         };
+        let mut lacks_hbm = false;
         let mut previous: (IdSet<CoreId>, IdSet<Cpu>) = Default::default();
         for (position, task) in self.plan.tasks.iter_mut().enumerate() {
             if self.masks.is_none() && task.cores != previous.0 {
@@ -255,8 +312,16 @@ impl Planner<'_> {
             }
             task.cpus = Some(mask);
             if options.mem != Mem::None {
-                task.memory = Some((options.mem, node.memory_of(&task.cores)));
+                let fast = (options.mem == Mem::Hbm).then(|| node.fast_memory_of(&task.cores));
+                lacks_hbm |= fast.as_ref().is_some_and(IdSet::is_empty);
+                let domains = fast
+                    .filter(|fast| !fast.is_empty())
+                    .unwrap_or_else(|| node.memory_of(&task.cores));
+                task.memory = Some((options.mem, domains));
             }
+        }
+        if lacks_hbm {
+            self.plan.warnings.push("mem=hbm: no separate high-bandwidth memory is beside a task's cores, so it prefers their own".into());
         }
         self.plan.slots = slots.of_gpus(&self.gpus);
         let own = threads_of(&self.cores, Threads::All).with(&self.plan.slots);

@@ -4,12 +4,12 @@
 
 use log::debug;
 
-use super::{Changes, Plan, Verdict, plan};
+use super::{Changes, Plan, Verdict, plan, roles};
 use crate::job::{Allocation, Firmness, Fixed, Job, Shares};
 use crate::machine::Machine;
 use crate::node::Node;
-use crate::options::{CPU, GPU, GpuChoice, Mem, Mode, Order, Origin, Threads, Visible};
-use crate::variables::{GPU_VARIABLES, ZE_ORDER};
+use crate::options::{CPU, GPU, GpuChoice, Mem, Mode, NoGpu, Order, Origin, Threads, Visible};
+use crate::variables::{GPU_VARIABLES, NODE_HELPER_CPUS, ZE_ORDER};
 use crate::{Cpu, IdSet, Result, bail};
 
 /// A job whose options describe what its launcher does, wherever that stays.
@@ -17,6 +17,8 @@ pub struct Settled {
     pub job: Job,
     pub keeps_masks: bool,
     keeps_gpu_variables: bool,
+    /// Whether the caller is planned alone, though there are other tasks.
+    is_one_of_several: bool,
     /// For a caller that is planned alone: its variables as one of all the tasks.
     variables_among_all: Changes,
     /// What the user can change if the caller is far from its GPUs.
@@ -49,6 +51,7 @@ impl Settled {
             job: job.clone(),
             keeps_masks: cpus.is_some(),
             keeps_gpu_variables: false,
+            is_one_of_several: false,
             variables_among_all: Changes::default(),
             remedy: gpus.map(|gpus| gpus.remedy).or(cpus.map(|cpus| cpus.remedy)).unwrap_or(
                 "ask for whole nodes or more GPUs, or give cores=near to leave the far cores idle",
@@ -132,14 +135,16 @@ impl Settled {
         }
         // Only a task can tell how its runtime counts the devices that a cgroup leaves it.
         self.keeps_gpu_variables = fixed.firmness != Firmness::Found;
-        let keys = ["visible", "gpu-ids", "gpu-env"];
+        let keys = ["visible", "gpu-ids", "gpu-env", "no-gpu"];
         let lost = if self.keeps_gpu_variables { &keys[..] } else { &keys[..1] };
         self.warn_of_lost(lost, "gives out the GPUs", fixed.remedy);
         // Per-task GPUs bring per-task CPUs, whoever gives them out.
         let options = &mut self.job.options;
         options.cpu.mode = Some(options.cpu_mode().clone());
         (options.gpu.mode, options.visible) = (Some(mode), Visible::Own);
-        options.gpu_ids.take_if(|_| self.keeps_gpu_variables);
+        if self.keeps_gpu_variables {
+            (options.gpu_ids, options.no_gpu) = (None, NoGpu::default());
+        }
     }
 
     fn warn_of_lost(&mut self, keys: &[&str], cause: &str, remedy: &str) {
@@ -151,6 +156,9 @@ impl Settled {
     /// Makes the caller a job of one task, which holds a mask and some of the GPUs.
     fn plan_alone(&mut self, node: &Node, mask: &IdSet<Cpu>, gpus: &[usize]) {
         let job = &mut self.job;
+        self.is_one_of_several = job.tasks > 1;
+        let lacks_gpu = roles::of(job)[job.caller.unwrap_or_default()];
+        job.options.no_gpu = if lacks_gpu { NoGpu::FirstPerNode } else { NoGpu::default() };
         // A map's entries are by task, and this one has its own already.
         job.options.cpu.mode.take_if(|mode| matches!(mode, Mode::Map(_)));
         if let Some(mode @ Mode::Map(_)) = &mut job.options.gpu.mode {
@@ -168,17 +176,20 @@ impl Settled {
         let (job, caller) = (&self.job, self.job.caller.unwrap_or_default());
         let mut unbound = job.clone();
         (unbound.options.cpu.mode, unbound.options.omp) = (Some(Mode::PerTask), false);
+        unbound.options.helper_cores = 0;
         let mut ideal = plan(machine, &unbound)?.tasks;
         let own = machine.node.cores_of(mask);
         let is_held =
             |&task: &usize| 2 * ideal[task].cores.within(&own).len() > ideal[task].cores.len();
-        let held: Vec<usize> = (0..job.tasks).filter(is_held).collect();
+        let lacks_gpu = roles::of(job);
+        let held: Vec<usize> =
+            (0..job.tasks).filter(|&task| !lacks_gpu[task]).filter(is_held).collect();
         let knows_the_rest = job.allocation.cores != own;
         let divides = *job.options.gpu_mode() == Mode::PerTask && !job.options.gpu.dry_run;
         let has_choice = divides && job.tasks > 1 && job.allocation.gpus.len() > 1;
         let is_numbered = job.options.visible == Visible::All || job.options.order != Order::Core;
         let share = match held[..] {
-            _ if !has_choice => caller,
+            _ if !has_choice || lacks_gpu[caller] => caller,
             [only] if knows_the_rest && (only == caller || !is_numbered) => only,
             _ => bail!(
                 "the launcher has bound local task {caller} to CPUs {mask}, which does not tell \
@@ -206,6 +217,9 @@ impl Settled {
             }
             for (name, value) in &self.variables_among_all.set {
                 task.env.set(name, value);
+            }
+            if self.is_one_of_several {
+                task.env.set.remove(NODE_HELPER_CPUS);
             }
         }
         Ok(plan)

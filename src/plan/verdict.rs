@@ -5,9 +5,10 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
+use super::{Plan, nearer_request};
 use crate::job::{HeldGpu, Job};
 use crate::node::{Gpu, Locality, Node};
+use crate::options::Mode;
 use crate::{CoreId, IdSet};
 
 /// A task's locality in one word.
@@ -83,7 +84,7 @@ impl Display for Nearness {
     }
 }
 
-/// For each GPU that is far from a task that has it, a sentence that says why.
+/// For each GPU that is far from a task that has it, a sentence that says why; and what to ask for instead.
 pub fn far_gpus(node: &Node, job: &Job, plan: &Plan) -> Vec<String> {
     let (cores, gpus) = (&job.allocation.cores, &job.allocation.gpus);
     let mut far = BTreeSet::new();
@@ -101,5 +102,11 @@ pub fn far_gpus(node: &Node, job: &Job, plan: &Plan) -> Vec<String> {
         };
         format!("GPU {index} (id {id}) is far: it is in NUMA {numa}, and {cause}")
     };
-    far.into_iter().map(explain).collect()
+    let with_gpus = plan.tasks.iter().filter(|task| !task.gpus.is_empty());
+    let is_near = with_gpus.clone().all(|task| task.nearness(node, job).verdict == Verdict::Near);
+    let is_divided =
+        *job.options.gpu_mode() == Mode::PerTask && *job.options.cpu_mode() == Mode::PerTask;
+    let advice =
+        (is_divided && !is_near).then(|| nearer_request(node, &job.allocation, with_gpus.count()));
+    far.into_iter().map(explain).chain(advice.flatten()).collect()
 }

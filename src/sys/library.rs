@@ -11,9 +11,18 @@ pub struct Library(*mut c_void);
 
 impl Library {
     pub fn open(file: PathBuf) -> Option<Self> {
-        let file = to_c(&file.to_string_lossy()).ok()?;
+        Self::open_with(&file.to_string_lossy(), libc::RTLD_LAZY)
+    }
+
+    /// Only if this process has it already.
+    #[cfg(feature = "python")]
+    pub fn loaded(name: &str) -> Option<Self> {
+        Self::open_with(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD)
+    }
+
+    fn open_with(file: &str, flags: libc::c_int) -> Option<Self> {
         // SAFETY: the path is a valid string.
-        let handle = unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY) };
+        let handle = unsafe { libc::dlopen(to_c(file).ok()?.as_ptr(), flags) };
         (!handle.is_null()).then_some(Self(handle))
     }
 

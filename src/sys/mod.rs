@@ -9,6 +9,8 @@ pub mod library;
 pub mod nvml;
 #[cfg(feature = "cli")]
 pub mod runtimes;
+#[cfg(feature = "python")]
+pub mod started;
 pub mod symbols;
 
 use std::ffi::{OsStr, OsString, c_int, c_ulong};
@@ -42,9 +44,23 @@ impl CpuMask {
 
     /// Binds the calling thread. Safe to call between fork and exec.
     pub fn apply(&self) -> io::Result<()> {
+        self.apply_to(0)
+    }
+
+    /// Binds the process's threads, but for any that end meanwhile.
+    #[cfg(feature = "python")]
+    pub fn apply_to_all_threads(&self) {
+        for thread in numbers_in("/proc/self/task") {
+            let _ = self.apply_to(thread as libc::pid_t);
+        }
+    }
+
+    fn apply_to(&self, thread: libc::pid_t) -> io::Result<()> {
         let Self(words) = self;
         // SAFETY: the kernel reads exactly the given number of bytes, which the vector holds.
-        check(unsafe { libc::sched_setaffinity(0, size_of_val(&words[..]), words.as_ptr().cast()) })
+        check(unsafe {
+            libc::sched_setaffinity(thread, size_of_val(&words[..]), words.as_ptr().cast())
+        })
     }
 }
 

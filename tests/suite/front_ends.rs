@@ -18,13 +18,17 @@ use crate::support::{affinity_check, ids, node, runtimes, scratch, succeed};
 type Row = (&'static str, &'static str, usize, &'static str, Option<&'static str>);
 
 #[rustfmt::skip]
-const ON_TIOGA: [Row; 13] = [
+const ON_TIOGA: [Row; 17] = [
     ("0-63", "0-7", 4, "per-task", Some("0-15:4,5 16-31:2,3 32-47:6,7 48-63:0,1")),
     ("0-63", "0-7", 8, "per-task,reserve=first-per-l3,threads=first,order=gpu", None),
     ("0-63", "0-7", 16, "per-task,visible=all,omp=on", None),
     ("0-63", "0-7", 8, "per-task,order=spread,nic=on,threads=last", None),
     ("0-63", "0-7", 2, "cpu-affinity=per-task,gpu-affinity=map:0;4,5", Some("32-63:0 0-31:4,5")),
     ("0-63", "0-7", 2, "cpu-affinity=map:49;1,gpu-affinity=per-task", None),
+    ("0-55", "0-7", 8, "per-task", None),
+    ("0-62", "0-7", 9, "no-gpu=2,visible=all", None),
+    ("0-15", "0-1", 4, "per-task,no-gpu=last-per-node,no-gpu-cores=4,helper-cores=1,omp=on", None),
+    ("0-23", "0,2", 3, "cpu-affinity=per-task,gpu-affinity=map:2;none;4", Some("16-23:2 8-15: 0-7:4")),
     ("0-62", "0-7", 3, "per-task,gpu-env=rocr,hip", None),
     ("0-39", "0,2-3,6-7", 5, "per-task,cores=near,gpu-ids=index", None),
     ("0-23", "0-3,6-7", 12, "per-task,omp=on,threads=1", None),

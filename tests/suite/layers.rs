@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::support::repository;
 
 /// Each uses only those before it.
-const LAYERS: [&str; 20] = [
+const LAYERS: [&str; 21] = [
     "limits",
     "error",
     "ids",
@@ -20,6 +20,7 @@ const LAYERS: [&str; 20] = [
     "job",
     "launcher",
     "plan",
+    "own_task",
     "schedule",
     "apply",
     "record",

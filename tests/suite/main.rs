@@ -36,6 +36,7 @@ mod proof;
 mod real_flux;
 mod records;
 mod report;
+mod roles;
 mod scheduling;
 mod signatures;
 mod site_file;

@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 use crate::support::model::Model;
 
-fn subset(rng: &mut Rng, count: usize, least: usize) -> String {
+pub fn subset(rng: &mut Rng, count: usize, least: usize) -> String {
     let mut all: Vec<u32> = (0..count as u32).collect();
     let size = rng.usize(least.min(count)..=count);
     match rng.u8(..4) {
@@ -69,8 +69,7 @@ fn fair_plan(node: &Node, request: &Job) -> Plan {
 
 fn assert_optimal(node: &Node, request: &Job, what: &str) {
     let plan = fair_plan(node, request);
-    let (ours, best) =
-        (oracle::locality(node, request, &plan), oracle::best_locality(node, request));
+    let (ours, best) = (oracle::score(node, request, &plan), oracle::best_score(node, request, 0));
     assert_eq!(ours, best, "{what}: {}", summary(request, &plan));
 }
 
@@ -143,7 +142,7 @@ fn tasks_span_the_fewest_domains_and_caches_on_nearly_all_small_nodes() {
         let plan = fair_plan(&node, &request);
         let each = plan.tasks.iter().map(|task| oracle::spans(&node, task.cores.iter()));
         let ours = (
-            oracle::locality(&node, &request, &plan),
+            oracle::score(&node, &request, &plan),
             each.fold([0, 0], |a, b| [a[0] + b[0], a[1] + b[1]]),
         );
         let best = oracle::best_spans(&node, &request);
@@ -193,8 +192,8 @@ fn cores_follow_a_gpu_map_optimally() {
         }
         let fixed: Vec<_> =
             plan.tasks.iter().map(|task| oracle::places(&task.devices(&request))).collect();
-        let best = oracle::best_for(&node, &request.allocation.cores, &fixed);
-        assert_eq!(oracle::locality(&node, &request, &plan), best, "seed {seed}");
+        let best = oracle::best_for(&node, &request.allocation.cores, &fixed, 0);
+        assert_eq!(oracle::score(&node, &request, &plan), best, "seed {seed}");
     }
 }
 
@@ -222,9 +221,16 @@ fn gpus_follow_a_cpu_map_optimally() {
                     .map(|core| oracle::worth(&node, core, &choice[own]))
                     .sum::<i64>()
             };
-            kuhn_munkres(&Matrix::from_fn(tasks, tasks, worth)).0
+            let with_floor = |floor: i64| {
+                let allowed = |pair| {
+                    Some(worth(pair)).filter(|own| own / 10_000 >= floor).unwrap_or(-(1 << 40))
+                };
+                let total = kuhn_munkres(&Matrix::from_fn(tasks, tasks, allowed)).0;
+                (total >= 0).then(|| oracle::with_worst(total, floor))
+            };
+            (0..).map_while(with_floor).max().unwrap()
         });
-        assert_eq!(Some(oracle::locality(&node, &request, &plan)), best.max(), "seed {seed}");
+        assert_eq!(Some(oracle::score(&node, &request, &plan)), best.max(), "seed {seed}");
     }
 }
 

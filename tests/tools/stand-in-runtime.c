@@ -9,13 +9,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST = 64, NO_DEVICE = 100, UNKNOWN_ERROR = 999, ZE_UNINITIALIZED = 0x78000001 };
+enum { MOST = 64, NOT_INITIALIZED = 3, NO_DEVICE = 100, UNKNOWN_ERROR = 999, ZE_UNINITIALIZED = 0x78000001 };
 
 static struct gpu {
     unsigned domain, bus, device, function;
     char uuid[48];
 } gpus[MOST];
-static int count;
+static int count, has_started;
 
 static int has_fault(const char *name)
 {
@@ -31,6 +31,7 @@ static int start(void)
         pause();
     if (has_fault("crash"))
         abort();
+    has_started = 1;
     printf("a runtime's own remark");
     char *list = strdup(getenv("STAND_IN_GPUS"));
     for (char *word = strtok(list, " "); word; word = strtok(NULL, " "), count++) {
@@ -73,7 +74,7 @@ int cuInit(unsigned flags)
 int cuDeviceGetCount(int *out)
 {
     *out = count;
-    return 0;
+    return has_started ? 0 : NOT_INITIALIZED;
 }
 
 int cuDeviceGet(int *device, int ordinal)
@@ -94,6 +95,12 @@ int hsa_init(void)
     int status = start();
     filter("ROCR_VISIBLE_DEVICES");
     return status;
+}
+
+int hsa_system_get_info(unsigned attribute, uint16_t *out)
+{
+    *out = 1;
+    return has_started ? 0 : 0x100B;
 }
 
 /* The agent MOST is the CPU. */
@@ -152,8 +159,9 @@ int zeInit(unsigned flags)
 int zeDriverGet(uint32_t *length, void **drivers)
 {
     *length = 1;
-    drivers[0] = gpus;
-    return 0;
+    if (drivers)
+        drivers[0] = gpus;
+    return has_started ? 0 : ZE_UNINITIALIZED;
 }
 
 int zeDeviceGet(void *driver, uint32_t *length, void **devices)

@@ -1,10 +1,11 @@
 //! `affinity-check plan`: the placement of a job, without running it.
 
+mod request;
 mod shapes;
 mod spread;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -16,7 +17,7 @@ use super::show::headline;
 use super::source::{Here, Source};
 use super::table::{Table, or_empty};
 use crate::job::HeldGpu;
-use crate::node::PciAddress;
+use crate::node::{PciAddress, models};
 use crate::options::Origin;
 use crate::plan::{Nearness, Placement, far_gpus, nearest_nics};
 use crate::{CoreId, Cpu, GpuId, GpuIndex, IdSet, NumaId, Rank, Result, join, printable};
@@ -37,9 +38,11 @@ pub struct Arguments {
     /// The broker rank to take from the resource set [default: the whole job]
     #[arg(long, requires = "resources")]
     rank: Option<u32>,
-    /// Tasks on the node, or in the whole job
-    #[arg(short = 'n', long = "ntasks", value_name = "TASKS")]
-    tasks: usize,
+    /// Tasks on the node, or in the whole job. With none of the next four flags, they have the whole node
+    #[arg(short = 'n', long = "ntasks", value_name = "TASKS", required_unless_present = "request")]
+    tasks: Option<usize>,
+    #[command(flatten)]
+    request: request::Request,
     #[command(flatten)]
     options: JobOptions,
     /// The form of the report
@@ -101,12 +104,22 @@ struct GpuReport<'a> {
 
 pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
     let shapes = shapes::of_job(arguments, here)?;
-    let reports: Vec<Report> = shapes.iter().map(Report::new).collect();
+    let mut reports: Vec<Report> = shapes.iter().map(Report::new).collect();
+    let model = arguments
+        .source
+        .topology
+        .as_deref()
+        .filter(|name| models::named(name).is_some())
+        .map(about_model);
+    if arguments.format == PictureFormat::Json {
+        reports[0].notes.extend(model.clone());
+    }
     let options = &shapes[0].placement.job.options;
     print(&match arguments.format {
         PictureFormat::Text => {
             let provenance = options.given().next().map(|_| printable(&options.provenance()));
-            join(reports.iter().map(render), "\n") + &or_empty(provenance.map(|line| line + "\n"))
+            let lines = provenance.into_iter().chain(model).map(|line| line + "\n");
+            join(reports.iter().map(render), "\n") + &join(lines, "")
         }
         PictureFormat::Json if reports[0].ranks.is_none() => to_json(&reports[0])?,
         PictureFormat::Json => to_json(&JobReport { tasks: &reports[0].tasks, shapes: &reports })?,
@@ -119,6 +132,17 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
             picture::draw(&Vec::from_iter(pictures))
         }
     })
+}
+
+fn about_model(name: &Path) -> String {
+    let name = name.to_string_lossy().to_lowercase();
+    let keeps_cores = ["frontier", "lumi"].contains(&name.as_str());
+    let remark = if keeps_cores {
+        "; the site keeps a core of each cache, as -o reserve=first-per-l3 does"
+    } else {
+        ""
+    };
+    format!("{name} is a model from its site's guide, and no recording{remark}")
 }
 
 impl<'a> Report<'a> {

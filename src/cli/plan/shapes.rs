@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use super::Arguments;
-use super::spread::{Part, spread};
+use super::spread::{Part, by_roles, spread};
 use crate::cli::fleet::read_resources;
 use crate::cli::source::Here;
 use crate::job::{Allocation, GpuTable, Job};
 use crate::launcher::flux::{Broker, Instance, RankResources};
 use crate::machine::{DriverFiles, Machine};
-use crate::options::Options;
+use crate::options::{NoGpu, Options};
 use crate::plan::{Placement, TaskPlan, place};
-use crate::{Context, IdSet, Rank, Result, bail, variables};
+use crate::{Context, IdSet, Rank, Result, bail, limits, variables};
 
 pub struct Shape {
     /// The ranks that get this placement, if the job is on several.
@@ -31,19 +31,27 @@ pub fn of_job(arguments: &Arguments, here: &Here) -> Result<Vec<Shape>> {
     let local = Target::find(arguments, here, here.broker.clone())?;
     // In a subinstance each node's ids count within its own part of the enclosing job.
     let subinstance = match &here.broker {
-        Some(broker) if broker.job_path()?.is_some() => Some(broker),
+        Some(broker) if !arguments.request.is_given() && broker.job_path()?.is_some() => {
+            Some(broker)
+        }
         _ => None,
     };
     let mut shapes: Vec<Shape> = Vec::new();
-    for part in parts(arguments, &local)? {
+    let mut parts = parts(arguments, &local)?;
+    if let NoGpu::Ranks(named) = &local.options.no_gpu
+        && !named.is_empty()
+    {
+        parts = by_roles(parts, named);
+    }
+    for part in parts {
         let chosen = arguments.rank.map(|rank| IdSet::from_iter([Rank(rank)]));
         let (Some(broker), Some(ranks)) = (subinstance, part.ranks.clone().or(chosen)) else {
-            shapes.push(local.place(&part, here)?);
+            shapes.push(local.place(&part, arguments, here)?);
             continue;
         };
         for rank in ranks.iter() {
             let target = Target::find(arguments, here, Some(broker.at(rank)?));
-            let shape = target.and_then(|target| target.place(&part, here));
+            let shape = target.and_then(|target| target.place(&part, arguments, here));
             let mut shape = shape.context(format_args!("rank {rank}"))?;
             shape.ranks = shape.ranks.map(|_| IdSet::from_iter([rank]));
             match shapes.iter_mut().find(|other| outline(other) == outline(&shape)) {
@@ -57,9 +65,14 @@ pub fn of_job(arguments: &Arguments, here: &Here) -> Result<Vec<Shape>> {
 }
 
 fn parts(arguments: &Arguments, local: &Target) -> Result<Vec<Part>> {
+    if arguments.request.is_given() {
+        let whole = RankResources { cores: local.machine.node.core_ids(), gpus: local.table.ids() };
+        return arguments.request.parts(arguments.tasks, &whole);
+    }
+    let tasks = arguments.tasks.unwrap_or(1);
     let resources = match (&arguments.resources, arguments.rank) {
         (Some(path), Some(rank)) => read_resources(path)?.of_rank(Rank(rank))?.clone(),
-        (Some(path), None) => return spread(&read_resources(path)?, arguments.tasks),
+        (Some(path), None) => return spread(&read_resources(path)?, tasks),
         (None, _) => {
             let all_cores = local.machine.node.core_ids();
             let cores = arguments.cores.as_deref().map_or(Ok(all_cores), str::parse);
@@ -67,7 +80,7 @@ fn parts(arguments: &Arguments, local: &Target) -> Result<Vec<Part>> {
             RankResources { cores: cores.context("--cores")?, gpus: gpus.context("--gpus")? }
         }
     };
-    Ok(vec![Part { ranks: None, resources, tasks: arguments.tasks }])
+    Ok(vec![Part { ranks: None, resources, tasks, first_task: 0 }])
 }
 
 impl Target {
@@ -91,7 +104,7 @@ impl Target {
         Ok(Self { machine: machine.into(), table, options })
     }
 
-    fn place(&self, part: &Part, here: &Here) -> Result<Shape> {
+    fn place(&self, part: &Part, arguments: &Arguments, here: &Here) -> Result<Shape> {
         let (node, RankResources { cores, gpus }) = (&self.machine.node, &part.resources);
         node.check_cores(cores)?;
         if cores.is_empty() {
@@ -99,6 +112,10 @@ impl Target {
         }
         let allocation = Allocation::new(cores.clone(), self.table.grant(node, gpus)?);
         let mut job = Job::new(allocation, part.tasks, self.options.clone());
+        job.ranks = (part.first_task as u32..).take(part.tasks.min(limits::TASKS)).collect();
+        let request = &arguments.request;
+        job.cores_per_task =
+            request.is_given().then(|| request.cores_per_task.unwrap_or(1) as usize);
         job.inherited = variables::inherited_from(&here.variables);
         // It shows what a dry run would log.
         (job.options.cpu.dry_run, job.options.gpu.dry_run) = (false, false);

@@ -10,6 +10,8 @@ pub struct Part {
     pub ranks: Option<IdSet<Rank>>,
     pub resources: RankResources,
     pub tasks: usize,
+    /// The number in the job of the first task of its lowest rank.
+    pub first_task: usize,
 }
 
 /// Deals tasks to the nodes in turn, the largest first, skipping nodes whose cores are used up.
@@ -37,10 +39,28 @@ pub fn spread(resources: &Resources, tasks: usize) -> Result<Vec<Part>> {
     }
     let mut parts = BTreeMap::new();
     for ((rank, own), tasks) in nodes.into_iter().zip(counts) {
-        let part = || Part { ranks: None, resources: own.clone(), tasks };
+        let part = || Part { ranks: None, resources: own.clone(), tasks, first_task: 0 };
         parts.entry((own, tasks)).or_insert_with(part).ranks.get_or_insert_default().insert(rank);
     }
     let mut parts = Vec::from_iter(parts.into_values());
     parts.sort_by_key(|part| part.ranks.as_ref().and_then(IdSet::first));
     Ok(parts)
+}
+
+/// Numbers the job's tasks in blocks, and parts the ranks that have some of the `named` ones in other places.
+pub fn by_roles(parts: Vec<Part>, named: &IdSet<Rank>) -> Vec<Part> {
+    let nodes = parts
+        .iter()
+        .enumerate()
+        .flat_map(|(at, part)| part.ranks.iter().flat_map(IdSet::iter).map(move |rank| (rank, at)));
+    let (mut first_task, mut finer) = (0, BTreeMap::new());
+    for (rank, at) in BTreeMap::from_iter(nodes) {
+        let Part { resources, tasks, .. } = &parts[at];
+        let own =
+            Vec::from_iter((0..*tasks).filter(|id| named.contains(Rank((first_task + id) as u32))));
+        let part = || Part { ranks: None, resources: resources.clone(), tasks: *tasks, first_task };
+        finer.entry((at, own)).or_insert_with(part).ranks.get_or_insert_default().insert(rank);
+        first_task += tasks;
+    }
+    if finer.is_empty() { parts } else { finer.into_values().collect() }
 }

@@ -107,14 +107,14 @@ pub fn judge(
     let slots = Slots::of(node, &machine.site)?.all;
     let has_ranks =
         seen.iter().filter_map(|task| task.rank).collect::<IdSet<_>>().len() == seen.len();
-    let is_common = |is_same: fn(&Observation, &Observation) -> bool| {
-        seen.len() > 1 && seen.iter().all(|task| is_same(task, &seen[0]))
-    };
     // A task that was told of no GPU, and runs no program yet, may be meant to use none.
-    let has_common_list = is_common(|a, b| {
-        a.visible == b.visible && (a.activity.is_some() || has_device_list(&a.variables))
-    });
-    let has_common_mask = is_common(|a, b| a.cpus == b.cpus);
+    let listing = Vec::from_iter(seen.iter().filter(|task| !task.visible.is_empty()));
+    let is_alike = |task: &&Observation| {
+        task.visible == listing[0].visible
+            && (task.activity.is_some() || has_device_list(&task.variables))
+    };
+    let has_common_list = listing.len() > 1 && listing.iter().all(is_alike);
+    let has_common_mask = seen.len() > 1 && seen.iter().all(|task| task.cpus == seen[0].cpus);
     let (mut tasks, mut proof) = (Vec::new(), Proof::default());
     for (place, seen) in seen.into_iter().enumerate() {
         let own = if has_common_list { entry_of(&seen) } else { seen.visible.clone() };

@@ -9,7 +9,7 @@ use crate::job::{Allocation, Job, visible};
 use crate::machine::Machine;
 use crate::node::Node;
 use crate::options::Options;
-use crate::plan::{Verdict, place};
+use crate::plan::{Verdict, nearer_request, place};
 use crate::variables::{DEVICE_LISTS, NO_GPU, NO_ZE_DEVICE};
 use crate::{Cpu, IdSet, NumaId};
 
@@ -74,31 +74,56 @@ pub fn gpu_findings(machine: &Machine, tasks: &[Task]) -> Vec<Finding> {
         findings.push(Kind::SharedGpu.found(format!("{tasks} have {gpus} between them")));
     }
 
+    let with_gpus = tasks.iter().filter(|task| !task.gpus_in_use().is_empty());
     // Only a job that is divided as the planner would divide it can be held against the planner.
-    let sizes = BTreeSet::from_iter(tasks.iter().map(|task| task.cores.len()));
-    let is_divided = given == gpus.len().max(tasks.len()) && sizes.len() <= 2;
+    let sizes = BTreeSet::from_iter(with_gpus.clone().map(|task| task.cores.len()));
+    let is_divided = given == gpus.len().max(with_gpus.clone().count()) && sizes.len() <= 2;
     let near: usize = tasks.iter().map(|task| task.locality.near_cores).sum();
-    let can_be_nearer = best_near_cores(machine, tasks).is_some_and(|best| best > near);
+    let (allocation, count) = held_by(&machine.node, tasks);
+    let worst = with_gpus.map(|task| task.locality.near_cores).min();
+    let can_be_nearer =
+        best_near_cores(machine, &allocation, count).is_some_and(|best| best > (near, worst));
+    let found = |otherwise: Kind, evidence: String| {
+        if can_be_nearer {
+            return Kind::Far.found(evidence);
+        }
+        let finding = otherwise.found(evidence);
+        let advice = nearer_request(&machine.node, &allocation, count);
+        Finding { remedy: advice.map_or(finding.remedy, Into::into), ..finding }
+    };
     if let Some(far) = having(Verdict::Far) {
-        let kind = if can_be_nearer { Kind::Far } else { Kind::FarByAllocation };
-        findings.push(kind.found(format!("no core of {far} is in a NUMA domain of its GPUs")));
+        findings.push(found(
+            Kind::FarByAllocation,
+            format!("no core of {far} is in a NUMA domain of its GPUs"),
+        ));
     } else if is_divided && let Some(some) = having(Verdict::Partial) {
-        let kind = if can_be_nearer { Kind::Far } else { Kind::PartlyFar };
-        findings.push(kind.found(format!("some cores or GPUs of {some} are far from the others")));
+        findings.push(found(
+            Kind::PartlyFar,
+            format!("some cores or GPUs of {some} are far from the others"),
+        ));
     }
     findings
 }
 
-/// What the planner would make of the cores and GPUs that the tasks have between them.
-fn best_near_cores(machine: &Machine, tasks: &[Task]) -> Option<usize> {
+/// What the tasks that have GPUs have between them, and how many those are.
+fn held_by(node: &Node, tasks: &[Task]) -> (Allocation, usize) {
+    let tasks = tasks.iter().filter(|task| !task.gpus_in_use().is_empty());
     let gpus = visible::union(
-        tasks.iter().flat_map(|task| task.gpus_in_use().iter().chain(&task.devices.own)),
+        tasks.clone().flat_map(|task| task.gpus_in_use().iter().chain(&task.devices.own)),
     );
-    let node = &machine.node;
-    let cores = tasks.iter().flat_map(|task| task.cores.iter()).collect();
-    let allocation = Allocation::of_devices(node, cores, gpus);
-    let mut job = Job::new(allocation, tasks.len(), Options::default());
+    let cores = tasks.clone().flat_map(|task| task.cores.iter()).collect();
+    (Allocation::of_devices(node, cores, gpus), tasks.count())
+}
+
+/// How many near cores the planner would give them in all, and the worst one.
+fn best_near_cores(
+    machine: &Machine,
+    allocation: &Allocation,
+    tasks: usize,
+) -> Option<(usize, Option<usize>)> {
+    let mut job = Job::new(allocation.clone(), tasks, Options::default());
     job.options.default_to_per_task();
     let best = place(machine, &job).ok()?.plan.tasks;
-    Some(best.iter().map(|task| task.nearness(node, &job).near_cores).sum())
+    let near = best.iter().map(|task| task.nearness(&machine.node, &job).near_cores);
+    Some((near.clone().sum(), near.min()))
 }

@@ -96,13 +96,17 @@ impl RankFacts {
     }
 }
 
-/// Whether the job's tasks are Flux brokers, as under `flux batch`, `flux alloc` or `flux start`.
-pub fn starts_instance(shell: &Shell) -> Result<bool> {
+pub fn jobspec(shell: &Shell) -> Result<Value> {
     #[derive(Deserialize)]
     struct Info {
         jobspec: Value,
     }
-    let Info { jobspec } = shell.info()?;
+    shell.info().map(|Info { jobspec }| jobspec)
+}
+
+/// Whether the job's tasks are Flux brokers, as under `flux batch`, `flux alloc` or `flux start`.
+pub fn starts_instance(shell: &Shell) -> Result<bool> {
+    let jobspec = jobspec(shell)?;
     let word = |index: usize| jobspec["tasks"][0]["command"][index].as_str().unwrap_or_default();
     let is_broker = match word(0).rsplit('/').next() {
         Some("flux") => matches!(word(1), "broker" | "start"),

@@ -1,17 +1,17 @@
 //! One job's start on this node: plans once, and applies the plan to each task.
 
 use super::editor::{self, Editor, Edits};
-use super::job::RankFacts;
+use super::job::{RankFacts, jobspec};
 use super::mpibind::{self, Contest};
 use super::shell::{Shell, Task};
 use super::{nesting, options, recording};
 use crate::apply::{self, Bond};
 use crate::job::{Allocation, Job};
 use crate::launcher::flux::handoff::{Conf, Handoff, Scope, VARIABLE};
-use crate::launcher::flux::{Instance, Share, slot_ids};
+use crate::launcher::flux::{Instance, Share, asked_per_task, slot_ids};
 use crate::machine::{DriverFiles, Machine, Source, Topology};
 use crate::node::Node;
-use crate::options::{Numbering::Vendor, Options};
+use crate::options::{NoGpuCores, Numbering::Vendor, Options};
 use crate::plan::{self, Plan};
 use crate::record::Recorder;
 use crate::sys::{self, SharedErrno};
@@ -53,7 +53,12 @@ impl Launch {
         }
         // The job's environment is a copy of its submitter's.
         let submitter = shell.variable(VARIABLE).and_then(|value| Handoff::decode(&value).ok());
+        let jobspec =
+            (options.no_gpu_cores == NoGpuCores::Rest).then(|| jobspec(shell)).transpose()?;
         let job = Job {
+            cores_per_task: jobspec
+                .and_then(|jobspec| asked_per_task(&jobspec, "core"))
+                .map(|count| count as usize),
             ranks: task_ranks.iter().map(|rank| rank.0).collect(),
             inherited,
             expects_rocr,

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::shell::Shell;
 use crate::Result;
-use crate::launcher::flux::ids_in;
+use crate::launcher::flux::{asked_per_task, ids_in};
 use crate::record::{Heading, WholeJob};
 
 pub fn heading(shell: &Shell, start: f64) -> Result<Heading> {
@@ -22,14 +22,7 @@ pub fn heading(shell: &Shell, start: f64) -> Result<Heading> {
     let name = info.jobspec["attributes"]["system"]["job"]["name"].as_str();
     let command = info.jobspec["tasks"][0]["command"][0].as_str();
     let program = command.and_then(|path| path.rsplit('/').next());
-    // With a count for each node or core, a slot is not a task.
-    let has_task_slots = shell.option(c"per-resource")?.is_none();
-    // The shell's own count for a slot of an exclusive node is that node's.
-    let slot = find(&info.jobspec["resources"], "slot").filter(|_| has_task_slots);
-    let per_task = |kind| {
-        let Some(asked) = find(&slot?["with"], kind) else { return Some(0) };
-        u32::try_from(asked["count"].as_u64()?).ok()
-    };
+    let per_task = |kind| asked_per_task(&info.jobspec, kind);
     let path = shell.variable("FLUX_JOB_ID_PATH").or(shell.variable("FLUX_JOB_ID"));
     let job = WholeJob {
         launcher: "flux".into(),
@@ -43,12 +36,4 @@ pub fn heading(shell: &Shell, start: f64) -> Result<Heading> {
         gpus_per_task: per_task("gpu"),
     };
     Ok(Heading { job, node_index: info.rank, start })
-}
-
-/// The first entry of a type in a jobspec's tree of resources.
-fn find<'a>(entries: &'a Value, kind: &str) -> Option<&'a Value> {
-    let within = |entry: &'a Value| {
-        if entry["type"] == kind { Some(entry) } else { find(&entry["with"], kind) }
-    };
-    entries.as_array()?.iter().find_map(within)
 }

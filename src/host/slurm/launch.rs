@@ -45,7 +45,9 @@ impl Launch {
             variables,
         };
         let recording = options.record.is_some().then(Recording::default);
-        let job = step.job(&machine.node, options)?;
+        let cores = Slurm::new(&step.variables)
+            .cores_for(&machine.node, spank.number(Number::S_STEP_CPUS_PER_TASK)?);
+        let job = Job { cores_per_task: Some(cores as usize), ..step.job(&machine.node, options)? };
         let placement = place(&machine, &job)?;
         let is_contained = job.allocation.surroundings.has_others
             && Slurm::new(&step.variables).may_be_contained();

@@ -82,7 +82,7 @@ pub fn task_ended(spank: &Spank, launch: &mut Launch) -> Result<()> {
 }
 
 fn heading(spank: &Spank, launch: &Launch) -> Result<Heading> {
-    let (step, cpus_per_task) = (&launch.step, spank.number(Number::S_STEP_CPUS_PER_TASK)?);
+    let step = &launch.step;
     let (name, run) = step.name_and_run();
     let job = WholeJob {
         launcher: "slurm".into(),
@@ -91,7 +91,7 @@ fn heading(spank: &Spank, launch: &Launch) -> Result<Heading> {
         name,
         nodes: spank.number(Number::S_JOB_NNODES)?,
         tasks: spank.number(Number::S_JOB_TOTAL_TASK_COUNT)?,
-        cores_per_task: Some(step.cores_for(&launch.machine.node, cpus_per_task)),
+        cores_per_task: launch.job.cores_per_task.map(|count| count as u32),
         gpus_per_task: step.gpus_per_task(),
     };
     Ok(Heading { job, node_index: spank.number(Number::S_JOB_NODEID)?, start: launch.began_at })

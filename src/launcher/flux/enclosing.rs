@@ -4,17 +4,18 @@
 use std::path::Path;
 
 use super::handoff::{self, Handoff};
-use super::{Broker, Instance, RankResources, Share, slot_ids};
+use super::{Broker, Instance, RankResources, Share, asked_per_task, slot_ids};
 use crate::job::{GpuTable, visible};
 use crate::machine::{DriverFiles, Machine};
 use crate::node::Gpu;
 use crate::options::{CPU, GPU, Numbering, Options, Origin};
 use crate::variables::{DEVICE_LISTS, Variables};
-use crate::{Cpu, IdSet, Result, bail};
+use crate::{Cpu, IdSet, Result, bail, sys};
 
 const JOB: &str = "FLUX_JOB_ID";
 
 pub struct EnclosingJob {
+    id: String,
     instance: Instance,
     /// What the plugin told this task, if it runs.
     told: Option<Handoff>,
@@ -52,16 +53,23 @@ impl EnclosingJob {
         Ok(Some(Self {
             told: told.filter(|told| Some(&told.job) == path.as_ref()),
             resources: broker.resources_of(&job)?,
+            id: job,
             instance: Instance::ask(broker, true)?,
             cpus: None,
             gpus: Vec::new(),
         }))
     }
 
+    pub fn cores_per_task(&self) -> Result<Option<usize>> {
+        let jobspec = self.instance.broker.jobspec(&sys::flux::job_number(&self.id)?.into())?;
+        Ok(asked_per_task(&jobspec, "core").map(|count| count as usize))
+    }
+
     /// The site's options, and over them the job's keys. Its modes have done their work on the task.
     pub fn defaults(&self, mut defaults: Options) -> Result<Options> {
         for (name, value) in self.told.iter().flat_map(|told| &told.options) {
-            if name != CPU && name != GPU {
+            // Its roles, like its modes, were those of the job's own tasks.
+            if ![CPU, GPU, "no-gpu", "no-gpu-cores"].contains(&name.as_str()) {
                 defaults.set_from(Origin::Enclosing, name, value)?;
             }
         }

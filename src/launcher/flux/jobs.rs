@@ -67,3 +67,21 @@ impl ListedJob {
         Ok(())
     }
 }
+
+/// How many of a resource a jobspec asks for each task. `None` if its slots are no tasks.
+///
+/// The shell's own count for the slot of an exclusive node is that node's.
+pub fn asked_per_task(jobspec: &Value, kind: &str) -> Option<u32> {
+    let has_task_slots =
+        jobspec["attributes"]["system"]["shell"]["options"]["per-resource"].is_null();
+    let slot = find(&jobspec["resources"], "slot").filter(|_| has_task_slots)?;
+    find(&slot["with"], kind).map_or(Some(0), |asked| asked["count"].as_u64()?.try_into().ok())
+}
+
+/// The first entry of a type in a jobspec's tree of resources.
+fn find<'a>(entries: &'a Value, kind: &str) -> Option<&'a Value> {
+    let within = |entry: &'a Value| {
+        if entry["type"] == kind { Some(entry) } else { find(&entry["with"], kind) }
+    };
+    entries.as_array()?.iter().find_map(within)
+}

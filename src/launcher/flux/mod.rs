@@ -14,7 +14,7 @@ mod survey;
 pub use self::broker::{Broker, ids_in, private_rundir};
 pub use self::enclosing::EnclosingJob;
 pub use self::instance::Instance;
-pub use self::jobs::JobState;
+pub use self::jobs::{JobState, asked_per_task};
 pub use self::resources::{RankResources, Resources};
 pub use self::share::Share;
 pub use self::survey::{Scheduling, Survey};

@@ -58,6 +58,17 @@ impl<'a> Slurm<'a> {
         self.get(name)?.parse().ok()
     }
 
+    /// Slurm counts hardware threads, unless it is told to use fewer of each core.
+    pub fn cores_for(&self, node: &Node, cpus: u32) -> u32 {
+        let most = node.cores.iter().map(|core| core.cpus.len()).max();
+        cpus.div_ceil(self.threads_per_core().or(most).unwrap_or(1) as u32)
+    }
+
+    /// In a task: the cores that its step asked for each.
+    pub fn cores_per_task(&self, node: &Node) -> usize {
+        self.cores_for(node, self.number("SLURM_CPUS_PER_TASK").unwrap_or(1) as u32) as usize
+    }
+
     /// The step's entry for this node in a list such as `4(x2),3`.
     pub fn local_tasks(&self) -> Option<usize> {
         let mut node = self.number("SLURM_NODEID")?;

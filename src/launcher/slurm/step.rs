@@ -91,12 +91,6 @@ impl Step {
         (text("SLURM_JOB_NAME").to_owned(), run.trim().to_owned())
     }
 
-    /// Slurm counts hardware threads, unless it is told to use fewer of each core.
-    pub fn cores_for(&self, node: &Node, cpus: u32) -> u32 {
-        let most = node.cores.iter().map(|core| core.cpus.len()).max();
-        cpus.div_ceil(Slurm::new(&self.variables).threads_per_core().or(most).unwrap_or(1) as u32)
-    }
-
     pub fn gpus_per_task(&self) -> Option<u32> {
         self.flags.gpus_per_task(&Slurm::new(&self.variables))
     }

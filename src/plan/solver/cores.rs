@@ -1,12 +1,19 @@
 //! Shares the allocation's cores among teams, and then among their tasks.
 
-use super::carve::{Piece, carve, size, take};
+use super::carve::{Piece, Pieces, carve, size, take};
 use super::layout::{Layout, RegionId, Table};
-use super::polish::{Draft, demerits, polish};
-use super::score::{Demerits, Fit};
-use super::teams::{Catalog, Judge, KindId, Outcome, Team, Turns};
+use super::polish::{Draft, demerits, lift, polish};
+use super::score::{Demerits, Fit, with_highest_floor};
+use super::teams::{Catalog, Judge, Kind, KindId, Outcome, Team, Turns};
 use super::transport::{self, Quota};
 use crate::{CoreId, IdSet};
+
+/// Tasks without a GPU, and the cores that they have together. Any cores will do.
+#[derive(Clone, Copy, Default)]
+pub struct Aside {
+    pub tasks: usize,
+    pub cores: usize,
+}
 
 /// The hard rule on shares. With more tasks than cores, amounts count tasks instead of cores.
 pub struct EqualShares {
@@ -17,19 +24,56 @@ pub struct EqualShares {
     /// How many tasks, or cores, get the most that their quota allows.
     spare: usize,
     is_crowded: bool,
+    aside: Aside,
 }
 
 impl EqualShares {
-    pub fn new(cores: usize, tasks: usize) -> Self {
+    /// `tasks` share the cores that are not set aside, which must be enough for them if any are.
+    pub fn new(cores: usize, tasks: usize, aside: Option<Aside>) -> Self {
+        let aside = aside.unwrap_or_default();
+        let cores = cores - aside.cores;
         let (more, fewer) = (cores.max(tasks), cores.min(tasks).max(1));
         let even = Quota { least: more / fewer, most: more.div_ceil(fewer) };
         let is_crowded = tasks > cores;
         let (per_task, per_core) = if is_crowded { (Quota::ONE, even) } else { (even, Quota::ONE) };
-        Self { per_task, per_core, spare: more % fewer, is_crowded }
+        Self { per_task, per_core, spare: more % fewer, is_crowded, aside }
     }
 
-    /// The most local amounts, as `[region][team]`.
-    fn amounts(&self, catalog: &Catalog, teams: &[Team]) -> Vec<Vec<usize>> {
+    /// The most local amounts, as `[region][team]` with what is set aside last, and the worst task's near cores.
+    fn amounts(&self, catalog: &Catalog, teams: &[Team]) -> (Vec<Vec<usize>>, usize) {
+        let most = if self.is_crowded { 0 } else { self.most_for_worst(catalog, teams) };
+        with_highest_floor(most, |floor| {
+            let amounts = self.amounts_with(floor, catalog, teams);
+            let of_each_task = |(position, team): (usize, &Team)| {
+                let kind = &catalog.kinds[team.kind];
+                let near = amounts.iter().zip(kind.proximity.iter()).filter(|(_, it)| it.is_near);
+                (!kind.bundle.is_empty())
+                    .then(|| near.map(|(row, _)| row[position]).sum::<usize>() / team.tasks)
+            };
+            let worst = teams.iter().enumerate().filter_map(of_each_task).min();
+            (amounts, worst.unwrap_or(0))
+        })
+    }
+
+    /// A bound on the worst task's near cores: rivals divide theirs.
+    fn most_for_worst(&self, catalog: &Catalog, teams: &[Team]) -> usize {
+        let kinds = teams
+            .iter()
+            .map(|team| &catalog.kinds[team.kind])
+            .filter(|kind| !kind.bundle.is_empty());
+        let mut rivals = Vec::from_iter(
+            teams.iter().map(|team| (catalog.kinds[team.kind].first_rival, team.tasks)),
+        );
+        rivals.sort_unstable();
+        let each = |kind: &Kind| {
+            let own = rivals[rivals.partition_point(|it| it.0 < kind.first_rival)..].iter();
+            let tasks: usize = own.take_while(|it| it.0 == kind.first_rival).map(|it| it.1).sum();
+            kind.available.near * self.per_core.most / tasks
+        };
+        kinds.map(each).min().unwrap_or(0).min(self.per_task.least)
+    }
+
+    fn amounts_with(&self, floor: usize, catalog: &Catalog, teams: &[Team]) -> Vec<Vec<usize>> {
         let proximity = |team: usize| &catalog.kinds[teams[team].kind].proximity;
         let of_one_core = |region: usize, team: usize| {
             let mut demerits = Demerits::default();
@@ -38,8 +82,37 @@ impl EqualShares {
         };
         let cores: Vec<usize> = catalog.layout.regions.iter().map(|region| region.cores).collect();
         if !self.is_crowded {
-            let quotas = Vec::from_iter(teams.iter().map(|team| self.per_task.times(team.tasks)));
-            return transport::solve(&cores, &quotas, of_one_core);
+            // What a team must have near is a column of its own, beside that of the rest.
+            let mut columns: Vec<(usize, Quota, bool)> = Vec::with_capacity(2 * teams.len() + 1);
+            if self.aside.cores > 0 {
+                columns.push((teams.len(), Quota::ONE.times(self.aside.cores), false));
+            }
+            for (position, team) in teams.iter().enumerate() {
+                let floor = if catalog.kinds[team.kind].bundle.is_empty() { 0 } else { floor };
+                let rest =
+                    Quota { least: self.per_task.least - floor, most: self.per_task.most - floor };
+                columns.extend(
+                    (floor > 0).then(|| (position, Quota::ONE.times(floor * team.tasks), true)),
+                );
+                columns.push((position, rest.times(team.tasks), false));
+            }
+            let quotas = Vec::from_iter(columns.iter().map(|column| column.1));
+            let solved =
+                transport::solve(&cores, &quotas, |region, column| match columns[column] {
+                    (team, ..) if team == teams.len() => Demerits::default(),
+                    (team, _, is_floor) => {
+                        let demerits = of_one_core(region, team);
+                        Demerits { short: demerits.not_near * usize::from(is_floor), ..demerits }
+                    }
+                });
+            let by_team = |row: Vec<usize>| {
+                let mut sums = vec![0; teams.len() + 1];
+                for (amount, column) in row.into_iter().zip(&columns) {
+                    sums[column.0] += amount;
+                }
+                sums
+            };
+            return solved.into_iter().map(by_team).collect();
         }
         // Where locality does not decide, the cores with one task more lie all over the node.
         if teams.len() == 1 && proximity(0).windows(2).all(|pair| pair[0] == pair[1]) {
@@ -51,11 +124,12 @@ impl EqualShares {
         (0..cores.len()).map(|region| by_team.iter().map(|row| row[region]).collect()).collect()
     }
 
-    /// In the order of the teams.
-    fn drafts(&self, catalog: &Catalog, teams: &[Team]) -> Vec<Draft> {
+    /// In the order of the teams; then the pool that is set aside, and the worst task's near cores.
+    fn drafts(&self, catalog: &Catalog, teams: &[Team]) -> (Vec<Draft>, Pieces, usize) {
         let Layout { regions, cells, .. } = &catalog.layout;
-        let mut pools = vec![Vec::new(); teams.len()];
-        for (region, amounts) in regions.iter().zip(self.amounts(catalog, teams)) {
+        let mut pools = vec![Vec::new(); teams.len() + 1];
+        let (amounts, floor) = self.amounts(catalog, teams);
+        for (region, amounts) in regions.iter().zip(amounts) {
             let sizes = Vec::from_iter(region.cells.iter().map(|&cell| cells[cell].cores.len()));
             let in_cells = region.cells.iter().zip(apportion(amounts.iter().sum(), &sizes));
             let mut stock = in_cells.map(|(&cell, amount)| Piece { cell, amount }).collect();
@@ -63,42 +137,54 @@ impl EqualShares {
                 take(&mut stock, amount, pool);
             }
         }
-        let mut drafts = Vec::new();
+        let (mut drafts, aside) = (Vec::new(), pools.pop().unwrap_or_default());
         for (&Team { kind, tasks }, mut pool) in teams.iter().zip(pools) {
             pool.sort_unstable();
             let shares = carve(cells, &pool, tasks);
             drafts.extend(shares.into_iter().map(|share| Draft { kind, share }));
+            if !catalog.kinds[kind].bundle.is_empty() {
+                let first = drafts.len() - tasks;
+                lift(catalog, &mut drafts[first..], floor);
+            }
         }
-        polish(catalog, &mut drafts);
-        drafts
+        polish(catalog, floor, &mut drafts);
+        (drafts, aside, floor)
     }
 
-    /// Each task's kind and cores, by ascending lowest core.
-    pub fn deal(&self, catalog: &Catalog, teams: &[Team]) -> Vec<(KindId, IdSet<CoreId>)> {
+    /// Each task's kind and cores, by ascending lowest core; and the cores of each task that is set aside.
+    pub fn deal(&self, catalog: &Catalog, teams: &[Team]) -> (Vec<Dealt>, Vec<IdSet<CoreId>>) {
         let cells = &catalog.layout.cells;
         if cells.is_empty() {
             let without_cores = |team: &Team| vec![(team.kind, IdSet::default()); team.tasks];
-            return teams.iter().flat_map(without_cores).collect();
+            return (teams.iter().flat_map(without_cores).collect(), Vec::new());
         }
-        let mut drafts = self.drafts(catalog, teams);
+        let (mut drafts, mut pool, _) = self.drafts(catalog, teams);
         // In this order a task that crosses into the next cell gets adjacent cores.
         drafts.sort_by_key(|Draft { share, .. }| (share[0].cell, share[share.len() - 1].cell));
         let mut turns = Table::new(vec![Turns::default(); cells.len()]);
-        for piece in drafts.iter().flat_map(|draft| &draft.share) {
+        for piece in drafts.iter().flat_map(|draft| &draft.share).chain(&pool) {
             turns[piece.cell].total += piece.amount;
         }
-        let mut tasks = Vec::with_capacity(drafts.len());
-        for draft in drafts {
+        let mut cores_of = |share: &[Piece]| {
             let mut cores = IdSet::default();
-            for Piece { cell, amount } in draft.share {
+            for &Piece { cell, amount } in share {
                 cores.extend((0..amount).map(|_| turns[cell].next_of(&cells[cell].cores)));
             }
-            tasks.push((draft.kind, cores));
-        }
+            cores
+        };
+        pool.sort_unstable();
+        let shares =
+            if pool.is_empty() { Vec::new() } else { carve(cells, &pool, self.aside.tasks) };
+        let mut aside = Vec::from_iter(shares.iter().map(|share| cores_of(share)));
+        let mut tasks =
+            Vec::from_iter(drafts.iter().map(|draft| (draft.kind, cores_of(&draft.share))));
+        aside.sort_by_key(IdSet::first);
         tasks.sort_by_cached_key(|(_, cores)| cores.first());
-        tasks
+        (tasks, aside)
     }
 }
+
+type Dealt = (KindId, IdSet<CoreId>);
 
 /// Divides `total` in proportion to `sizes`.
 fn apportion(total: usize, sizes: &[usize]) -> impl Iterator<Item = usize> {
@@ -130,7 +216,8 @@ impl Judge for EqualShares {
     fn bound(&self, catalog: &Catalog, teams: &[Team]) -> Fit {
         let least = fit_among_rivals(catalog, teams, self.per_task.least, self.per_core.least);
         let most = fit_among_rivals(catalog, teams, self.per_task.most, self.per_core.most);
-        let with_spare = Fit { near: least.near + self.spare, close: least.close + self.spare };
+        let with_spare =
+            Fit { near: least.near + self.spare, worst: 0, close: least.close + self.spare };
         // Nor can a domain give more than the teams beside it take.
         let cores = &catalog.layout.domain_cores;
         let mut wanted = Table::new(vec![0; cores.len()]);
@@ -141,12 +228,15 @@ impl Judge for EqualShares {
         }
         let given_by = |numa| wanted[numa].min(cores[numa] * self.per_core.most);
         let given = cores.ids().map(given_by).sum();
-        most.capped(with_spare).capped(Fit { near: given, close: given })
+        let fit = most.capped(with_spare).capped(Fit { near: given, worst: 0, close: given });
+        let tasks: usize = teams.iter().map(|team| team.tasks).sum();
+        Fit { worst: self.most_for_worst(catalog, teams).min(fit.near / tasks), ..fit }
     }
 
     fn fit(&self, catalog: &Catalog, teams: &[Team]) -> Fit {
-        let mut fit = Fit::default();
-        for (region, amounts) in catalog.layout.regions.ids().zip(self.amounts(catalog, teams)) {
+        let (amounts, worst) = self.amounts(catalog, teams);
+        let mut fit = Fit { worst, ..Fit::default() };
+        for (region, amounts) in catalog.layout.regions.ids().zip(amounts) {
             for (team, amount) in teams.iter().zip(amounts) {
                 fit.add(amount, catalog.kinds[team.kind].proximity[region]);
             }
@@ -155,8 +245,9 @@ impl Judge for EqualShares {
     }
 
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome {
-        let drafts = self.drafts(catalog, teams);
-        let demerits @ Demerits { not_near, domains, caches, .. } = demerits(catalog, &drafts);
+        let (drafts, _, worst) = self.drafts(catalog, teams);
+        let demerits @ Demerits { not_near, domains, caches, .. } =
+            Demerits { short: self.per_task.most - worst, ..demerits(catalog, worst, &drafts) };
         let widest = catalog.layout.cells.iter().map(|cell| cell.cores.len()).max().unwrap_or(1);
         let fewest: usize = drafts.iter().map(|draft| size(&draft.share).div_ceil(widest)).sum();
         Outcome { demerits, is_ideal: not_near == 0 && domains == drafts.len() && caches <= fewest }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::layout::Layout;
-use super::score::{Demerits, Fit};
+use super::score::{Demerits, Fit, with_highest_floor};
 use super::teams::{Catalog, Judge, Kind, KindId, Outcome, Team};
 use super::transport::{self, Quota};
 use crate::{CoreId, IdSet};
@@ -22,6 +22,16 @@ struct Group {
 }
 
 impl Group {
+    /// Of one of its tasks, were it of this kind.
+    fn near_cores(&self, kind: &Kind) -> usize {
+        self.cores_by_region
+            .iter()
+            .zip(kind.proximity.iter())
+            .filter(|(_, it)| it.is_near)
+            .map(|(cores, _)| cores)
+            .sum()
+    }
+
     /// Adds the demerits of some of its tasks, were they of this kind.
     fn charge(&self, tasks: usize, kind: &Kind, mut demerits: Demerits) -> Demerits {
         for (cores, &proximity) in self.cores_by_region.iter().zip(kind.proximity.iter()) {
@@ -53,23 +63,37 @@ impl FixedMasks {
         Self { groups, cores }
     }
 
-    /// How many tasks of each group join each team, as `[group][team]`.
-    fn amounts(&self, catalog: &Catalog, teams: &[Team]) -> Vec<Vec<usize>> {
+    /// How many tasks of each group join each team, as `[group][team]`, and the worst task's near cores.
+    fn amounts(&self, catalog: &Catalog, teams: &[Team]) -> (Vec<Vec<usize>>, usize) {
         let supply: Vec<usize> = self.groups.iter().map(|group| group.tasks.len()).collect();
         let quotas: Vec<Quota> = teams.iter().map(|team| Quota::ONE.times(team.tasks)).collect();
-        transport::solve(&supply, &quotas, |group, team| {
-            let (group, kind) = (&self.groups[group], &catalog.kinds[teams[team].kind]);
-            let mut demerits = group.charge(1, kind, Demerits::default());
-            // The mean, since a cost has few bits for distance.
-            demerits.distance /= group.cores_by_region.iter().sum::<usize>();
-            demerits
+        let pair =
+            |group: usize, team: usize| (&self.groups[group], &catalog.kinds[teams[team].kind]);
+        with_highest_floor(self.bound(catalog, teams).worst, |floor| {
+            let amounts = transport::solve(&supply, &quotas, |group, team| {
+                let (group, kind) = pair(group, team);
+                let mut demerits = group.charge(1, kind, Demerits::default());
+                demerits.short = usize::from(group.near_cores(kind) < floor);
+                // The mean, since a cost has few bits for distance.
+                demerits.distance /= group.cores_by_region.iter().sum::<usize>();
+                demerits
+            });
+            let mut worst = usize::MAX;
+            for (group, row) in amounts.iter().enumerate() {
+                for (group, kind) in
+                    (0..teams.len()).filter(|&team| row[team] > 0).map(|team| pair(group, team))
+                {
+                    worst = worst.min(group.near_cores(kind));
+                }
+            }
+            (amounts, worst)
         })
     }
 
     /// Each task's kind, in local order.
     pub fn deal(&self, catalog: &Catalog, teams: &[Team]) -> Vec<KindId> {
         let mut kinds = vec![KindId::default(); teams.iter().map(|team| team.tasks).sum()];
-        for (group, amounts) in self.groups.iter().zip(self.amounts(catalog, teams)) {
+        for (group, amounts) in self.groups.iter().zip(self.amounts(catalog, teams).0) {
             let joined = teams.iter().zip(amounts).flat_map(|(team, tasks)| vec![team.kind; tasks]);
             for (&task, kind) in group.tasks.iter().zip(joined) {
                 kinds[task] = kind;
@@ -82,7 +106,7 @@ impl FixedMasks {
 impl Judge for FixedMasks {
     /// As if every task could join the team that suits it best.
     fn bound(&self, catalog: &Catalog, teams: &[Team]) -> Fit {
-        let mut bound = Fit { near: self.cores, close: self.cores };
+        let mut bound = Fit { near: self.cores, worst: self.cores, close: self.cores };
         for group in &self.groups {
             let (mut not_near, mut not_close) = (usize::MAX, usize::MAX);
             for team in teams {
@@ -90,6 +114,7 @@ impl Judge for FixedMasks {
                 not_near = not_near.min(own.not_near);
                 not_close = not_close.min(own.not_close);
             }
+            bound.worst = bound.worst.min(group.cores_by_region.iter().sum::<usize>() - not_near);
             bound.near -= not_near * group.tasks.len();
             bound.close -= not_close * group.tasks.len();
         }
@@ -97,13 +122,18 @@ impl Judge for FixedMasks {
     }
 
     fn fit(&self, catalog: &Catalog, teams: &[Team]) -> Fit {
-        let Demerits { not_near, not_close, .. } = self.outcome(catalog, teams).demerits;
-        Fit { near: self.cores - not_near, close: self.cores - not_close }
+        let Demerits { not_near, short, not_close, .. } = self.outcome(catalog, teams).demerits;
+        Fit {
+            near: self.cores - not_near,
+            worst: self.cores - short,
+            close: self.cores - not_close,
+        }
     }
 
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome {
-        let mut demerits = Demerits::default();
-        for (group, amounts) in self.groups.iter().zip(self.amounts(catalog, teams)) {
+        let (amounts, worst) = self.amounts(catalog, teams);
+        let mut demerits = Demerits { short: self.cores - worst, ..Demerits::default() };
+        for (group, amounts) in self.groups.iter().zip(amounts) {
             for (team, tasks) in teams.iter().zip(amounts) {
                 demerits = group.charge(tasks, &catalog.kinds[team.kind], demerits);
             }

@@ -10,6 +10,7 @@
 //! | spread | the sum of the separations between a task's GPUs |
 //! | kind | a bundle, with all that follows from it; rival kinds have the same near cores |
 //! | team | some tasks of one kind; a choice is a list of teams that has every task and GPU |
+//! | floor | the near cores that every task with GPUs is to have |
 //! | piece | an amount of one cell's cores, without saying which |
 //! | pool, share | the pieces of a team; those of a task |
 //! | draft | a task's kind and share, before it is dealt particular cores and GPUs |
@@ -28,6 +29,7 @@ mod transport;
 
 use std::collections::VecDeque;
 
+pub use self::cores::Aside;
 use self::cores::EqualShares;
 use self::layout::{BayId, Layout, Table};
 use self::masks::FixedMasks;
@@ -37,18 +39,30 @@ use super::TaskPlan;
 use crate::node::{Gpu, Node};
 use crate::{CoreId, Cpu, IdSet};
 
+/// The tasks that were asked for, and those that were set aside.
+pub type Placed = (Vec<TaskPlan>, Vec<TaskPlan>);
+
+fn without_gpus(shares: Vec<IdSet<CoreId>>) -> Vec<TaskPlan> {
+    shares.into_iter().map(|cores| TaskPlan { cores, ..TaskPlan::default() }).collect()
+}
+
 pub fn cores_and_gpus(
     node: &Node,
     cores: &IdSet<CoreId>,
     gpus: &[&Gpu],
     tasks: usize,
-) -> Vec<TaskPlan> {
+    aside: Option<Aside>,
+) -> Placed {
     let mut catalog = Catalog::new(Layout::new(node, cores, gpus));
-    let shares = EqualShares::new(cores.len(), tasks);
+    let shares = EqualShares::new(cores.len(), tasks, aside);
     let teams = best_teams(&mut catalog, &shares, tasks);
-    let (kinds, cores): (Vec<_>, Vec<_>) = shares.deal(&catalog, &teams).into_iter().unzip();
+    let (dealt, aside) = shares.deal(&catalog, &teams);
+    let (kinds, cores): (Vec<_>, Vec<_>) = dealt.into_iter().unzip();
     let with_cores = |(gpus, cores)| TaskPlan { cores, gpus, ..TaskPlan::default() };
-    catalog.deal_gpus(&kinds).into_iter().zip(cores).map(with_cores).collect()
+    (
+        catalog.deal_gpus(&kinds).into_iter().zip(cores).map(with_cores).collect(),
+        without_gpus(aside),
+    )
 }
 
 /// Task i has the GPUs of `given[i]`; the list repeats.
@@ -58,7 +72,8 @@ pub fn cores_for_gpus(
     gpus: &[&Gpu],
     given: &[Vec<usize>],
     tasks: usize,
-) -> Vec<TaskPlan> {
+    aside: Option<Aside>,
+) -> Placed {
     let mut catalog = Catalog::new(Layout::new(node, cores, gpus));
     let kind_of = |own: &Vec<usize>| {
         // Only proximity matters here, and a second GPU in a bay does not change it.
@@ -71,14 +86,15 @@ pub fn cores_for_gpus(
     let teams = catalog.merge(&Vec::from_iter(alone));
 
     let mut shares = Table::new(vec![VecDeque::new(); catalog.kinds.len()]);
-    for (kind, cores) in EqualShares::new(cores.len(), tasks).deal(&catalog, &teams) {
+    let (dealt, aside) = EqualShares::new(cores.len(), tasks, aside).deal(&catalog, &teams);
+    for (kind, cores) in dealt {
         shares[kind].push_back(cores);
     }
     let with_cores = |(&kind, gpus): (&KindId, &Vec<usize>)| {
         let cores = shares[kind].pop_front().expect("every task was dealt a share");
         TaskPlan { cores, gpus: gpus.clone(), ..TaskPlan::default() }
     };
-    kinds.iter().zip(given).cycle().take(tasks).map(with_cores).collect()
+    (kinds.iter().zip(given).cycle().take(tasks).map(with_cores).collect(), without_gpus(aside))
 }
 
 /// Task i has the CPUs of `masks[i]`; the list repeats.

@@ -13,10 +13,54 @@ pub struct Draft {
     pub share: Pieces,
 }
 
-pub fn demerits<'a>(catalog: &Catalog, drafts: impl IntoIterator<Item = &'a Draft>) -> Demerits {
+impl Draft {
+    pub fn near_cores(&self, catalog: &Catalog) -> usize {
+        self.share
+            .iter()
+            .filter(|piece| catalog.is_near(self.kind, piece.cell))
+            .map(|piece| piece.amount)
+            .sum()
+    }
+}
+
+/// Within each team, trades far cores for near ones until every task has `floor` of those.
+pub fn lift(catalog: &Catalog, team: &mut [Draft], floor: usize) {
+    let first = |draft: &Draft, is_near: bool| {
+        draft.share.iter().copied().find(|piece| catalog.is_near(draft.kind, piece.cell) == is_near)
+    };
+    let mut donors = 0..team.len();
+    let mut rich = donors.next();
+    for poor in 0..team.len() {
+        while let Some(lack @ 1..) = floor.checked_sub(team[poor].near_cores(catalog))
+            && let Some(donor) = rich
+        {
+            let surplus = team[donor].near_cores(catalog).saturating_sub(floor);
+            let Some((near, far)) =
+                first(&team[donor], true).zip(first(&team[poor], false)).filter(|_| surplus > 0)
+            else {
+                rich = donors.next();
+                continue;
+            };
+            let amount = lack.min(surplus).min(near.amount).min(far.amount);
+            let (near, far) = ([Piece { amount, ..near }], [Piece { amount, ..far }]);
+            (team[poor], team[donor]) =
+                (traded(&team[poor], &far, &near), traded(&team[donor], &near, &far));
+        }
+    }
+}
+
+/// Each task with GPUs is to have `floor` near cores.
+pub fn demerits<'a>(
+    catalog: &Catalog,
+    floor: usize,
+    drafts: impl IntoIterator<Item = &'a Draft>,
+) -> Demerits {
     let cells = &catalog.layout.cells;
     let mut demerits = Demerits::default();
-    for Draft { kind, share } in drafts {
+    for draft @ Draft { kind, share } in drafts {
+        if !catalog.kinds[*kind].bundle.is_empty() {
+            demerits.short += floor.saturating_sub(draft.near_cores(catalog));
+        }
         for (position, piece) in share.iter().enumerate() {
             let cell = &cells[piece.cell];
             let earlier = || share[..position].iter().rev().map(|other| &cells[other.cell]);
@@ -29,9 +73,9 @@ pub fn demerits<'a>(catalog: &Catalog, drafts: impl IntoIterator<Item = &'a Draf
     demerits
 }
 
-pub fn polish(catalog: &Catalog, drafts: &mut [Draft]) {
+pub fn polish(catalog: &Catalog, floor: usize, drafts: &mut [Draft]) {
     let least = drafts.iter().map(|draft| size(&draft.share)).min().unwrap_or(0);
-    let mut polisher = Polisher { catalog, least, work: 0, best: None };
+    let mut polisher = Polisher { catalog, floor, least, work: 0, best: None };
     let mut has_improved = true;
     while has_improved {
         has_improved = false;
@@ -54,6 +98,7 @@ pub fn polish(catalog: &Catalog, drafts: &mut [Draft]) {
 
 struct Polisher<'a> {
     catalog: &'a Catalog<'a>,
+    floor: usize,
     /// Every share has this size, or one more.
     least: usize,
     work: usize,
@@ -80,7 +125,7 @@ impl Polisher<'_> {
             }
         }
         let (lowest, after) = self.best.take()?;
-        (lowest < demerits(self.catalog, [giver, taker])).then_some(after)
+        (lowest < demerits(self.catalog, self.floor, [giver, taker])).then_some(after)
     }
 
     /// Tries the ways to pay for some pieces that leave both shares fair.
@@ -104,7 +149,7 @@ impl Polisher<'_> {
                     break;
                 }
                 let after = [traded(giver, &given, &paid), traded(taker, &paid, &given)];
-                let demerits = demerits(self.catalog, &after);
+                let demerits = demerits(self.catalog, self.floor, &after);
                 if self.best.as_ref().is_none_or(|(lowest, _)| demerits < *lowest) {
                     self.best = Some((demerits, after));
                 }

@@ -13,6 +13,8 @@ pub struct Proximity {
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fit {
     pub near: usize,
+    /// The near cores of the task that has the fewest.
+    pub worst: usize,
     pub close: usize,
 }
 
@@ -23,14 +25,20 @@ impl Fit {
     }
 
     pub fn capped(self, cap: Self) -> Self {
-        Self { near: self.near.min(cap.near), close: self.close.min(cap.close) }
+        Self {
+            near: self.near.min(cap.near),
+            worst: self.worst.min(cap.worst),
+            close: self.close.min(cap.close),
+        }
     }
 }
 
-/// Rules 1 to 3, summed over some tasks. Less is better.
+/// Rules 1 to 4, summed over some tasks. Less is better.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Demerits {
     pub not_near: usize,
+    /// By how much tasks fall short of the near cores that each is to have.
+    pub short: usize,
     pub not_close: usize,
     pub domains: usize,
     pub caches: usize,
@@ -45,4 +53,20 @@ impl Demerits {
         self.not_close += cores * usize::from(!proximity.is_close);
         self.distance += cores * proximity.distance as usize;
     }
+}
+
+/// The best result of `solve`, which tries to give each task a floor of near cores and says what the
+/// worst one got. None can get more than `most`.
+pub fn with_highest_floor<T>(mut most: usize, solve: impl Fn(usize) -> (T, usize)) -> (T, usize) {
+    let mut best = solve(0);
+    // The bound is usually reached, so it is tried first.
+    let mut floor = most;
+    while best.1 < most {
+        match solve(floor) {
+            (better, worst) if worst >= floor => best = (better, worst),
+            _ => most = floor - 1,
+        }
+        floor = (best.1 + 1 + most) / 2;
+    }
+    best
 }

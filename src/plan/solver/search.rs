@@ -27,7 +27,13 @@ pub fn best_teams(catalog: &mut Catalog, judge: &impl Judge, tasks: usize) -> Ve
         return catalog.merge(&best);
     }
     let everywhere = catalog.kind(&Vec::from_iter(catalog.layout.bays.ids()));
-    let ceiling = judge.bound(catalog, &[Team { kind: everywhere, tasks }]);
+    let mut ceiling = judge.bound(catalog, &[Team { kind: everywhere, tasks }]);
+    // A task with one GPU cannot be nearer than that GPU's own cores allow.
+    if tasks >= gpus {
+        let alone =
+            best.iter().map(|team| judge.bound(catalog, &[Team { tasks: 1, ..*team }]).worst);
+        ceiling.worst = alone.fold(ceiling.worst, usize::min);
+    }
     let score = Score::default();
     Search { catalog, judge, counts, tasks, gpus, ceiling, best, score, work: 0 }.run()
 }
@@ -67,7 +73,10 @@ fn sharing_by_room(catalog: &mut Catalog, counts: &[usize], tasks: usize) -> Vec
             let kind = &catalog.kinds[team.kind];
             let near = unclaimed(kind.available.near, rivals[kind.first_rival]);
             let close = unclaimed(kind.available.close, team.tasks);
-            Room { for_one_task: Fit { near: near.min(claim), close: close.min(claim) }, near }
+            Room {
+                for_one_task: Fit { near: near.min(claim), worst: 0, close: close.min(claim) },
+                near,
+            }
         };
         let open = (0..teams.len()).filter(|&team| teams[team].tasks < counts[team] * (least + 1));
         if let Some(roomiest) = open.min_by_key(|&team| Reverse(room(&teams[team]))) {

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use super::layout::{BayId, Layout, RegionId, Table};
+use super::layout::{BayId, CellId, Layout, RegionId, Table};
 use super::neighbours::{separation, tighten};
 use super::score::{Demerits, Fit, Proximity};
 use crate::ids::id_type;
@@ -91,6 +91,10 @@ impl<'a> Catalog<'a> {
         let (spread, bundle) = (self.spread(bundle), bundle.to_vec());
         self.by_bundle.insert(bundle.clone(), id);
         self.kinds.push(Kind { bundle, proximity, domains, available, first_rival, spread })
+    }
+
+    pub fn is_near(&self, kind: KindId, cell: CellId) -> bool {
+        self.kinds[kind].proximity[self.layout.cells[cell].region].is_near
     }
 
     fn spread(&self, bundle: &[BayId]) -> usize {

@@ -28,7 +28,8 @@ impl Quota {
 /// Each field has room for the sum along the longest path. `skew` is how far a row and a column
 /// are from each other in their lists, which keeps ties in order.
 fn cost(demerits: Demerits, skew: Cost) -> Cost {
-    ((demerits.not_near as Cost) << 88)
+    ((demerits.not_near as Cost) << 96)
+        + ((demerits.short as Cost) << 84)
         + ((demerits.not_close as Cost) << 62)
         + ((demerits.distance as Cost) << 32)
         + skew.pow(2)

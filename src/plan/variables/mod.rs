@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::level_zero::Share;
 use super::nics::{fabric_nics, nearest_nics};
-use super::{TaskPlan, order};
+use super::{TaskPlan, helpers, maps, order};
 use crate::job::{Job, Slots, tiles};
 use crate::machine::Machine;
+use crate::node::Node;
 use crate::options::{Mode, Visible};
 use crate::variables::TUNED;
 use crate::{Cpu, IdSet, Result, join};
@@ -30,6 +31,13 @@ impl Changes {
         self.set.insert(name, value.into());
     }
 
+    /// Sets a variable that a later placement is not to take for the user's.
+    pub fn tune(&mut self, name: &'static str, value: String) {
+        let earlier = self.set.get(TUNED).map_or(String::new(), |list| format!("{list} "));
+        self.set(TUNED, format!("{earlier}{name}={value}"));
+        self.set(name, value);
+    }
+
     /// Each variable with its new value, or with none if it is removed.
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, Option<&str>)> {
         let removed = self.unset.iter().map(|&name| (name, None));
@@ -43,7 +51,25 @@ pub fn for_gpus(job: &Job, tasks: &mut [TaskPlan]) -> Result<()> {
         let gpus = TaskPlan { gpus: list, ..TaskPlan::default() }.devices(job);
         let changes = gpus::write(job, &gpus, Share::WHOLE)?;
         for task in tasks {
-            task.env = changes.clone();
+            task.env = if task.gpus.is_empty() {
+                gpus::write(job, &[], Share::WHOLE)?
+            } else {
+                changes.clone()
+            };
+        }
+        return Ok(());
+    }
+    if let Mode::Map(entries) = job.options.gpu_mode() {
+        for (task, entry) in tasks.iter_mut().zip(entries.iter().cycle()) {
+            let gpus = task.devices(job);
+            let parts = gpus
+                .iter()
+                .map(|gpu| maps::mapped_tiles(gpu, entry))
+                .collect::<Result<Vec<_>>>()?;
+            let gpus = Vec::from_iter(
+                parts.iter().zip(gpus).map(|(part, whole)| part.as_ref().unwrap_or(whole)),
+            );
+            task.env = gpus::write(job, &gpus, Share::WHOLE)?;
         }
         return Ok(());
     }
@@ -72,9 +98,13 @@ pub fn for_gpus(job: &Job, tasks: &mut [TaskPlan]) -> Result<()> {
     Ok(())
 }
 
-/// A slot is for the thread that drives the GPU, so it gets no OpenMP thread.
-pub fn for_openmp(job: &Job, slots: &IdSet<Cpu>, tasks: &mut [TaskPlan]) {
-    let working = |task: &TaskPlan| task.cpus.as_ref().map(|cpus| Slots::aside(slots, cpus));
+/// A slot is for the thread that drives the GPU, so like a helper core it gets no OpenMP thread.
+pub fn for_openmp(node: &Node, job: &Job, slots: &IdSet<Cpu>, tasks: &mut [TaskPlan]) {
+    let working = |task: &TaskPlan| {
+        task.cpus
+            .as_ref()
+            .map(|cpus| Slots::aside(slots, cpus).without(&helpers::cpus_of(node, job, task)))
+    };
     let mut sharers: BTreeMap<_, usize> = BTreeMap::new();
     for task in tasks.iter() {
         *sharers.entry(working(task)).or_default() += 1;
@@ -82,7 +112,8 @@ pub fn for_openmp(job: &Job, slots: &IdSet<Cpu>, tasks: &mut [TaskPlan]) {
     for task in tasks {
         let own = working(task);
         if let Some(cpus) = &own {
-            tuning::openmp(&job.inherited, cpus.len(), sharers[&own], &mut task.env);
+            let has_helpers = job.options.helper_cores > 0;
+            tuning::openmp(&job.inherited, cpus, has_helpers, sharers[&own], &mut task.env);
         }
     }
 }

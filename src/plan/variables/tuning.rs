@@ -1,27 +1,31 @@
 //! The variables of OpenMP and of the network libraries. A user's own value always stays.
 
 use super::Changes;
-use crate::join;
 use crate::node::{Fabric, Nic};
 use crate::variables::{
-    CXI, NCCL, OMP_BIND, OMP_PLACES, OMP_THREADS, OTHER_NIC_CHOICE, OTHER_PINNING, TUNED, UCX,
-    Variables,
+    CXI, NCCL, OMP_BIND, OMP_PLACES, OMP_THREADS, OTHER_NIC_CHOICE, OTHER_PINNING, UCX, Variables,
 };
+use crate::{Cpu, IdSet, join};
 
 fn offer(inherited: &Variables, changes: &mut Changes, name: &'static str, value: String) {
     if !inherited.contains_key(name) {
-        let earlier = changes.set.get(TUNED).map_or(String::new(), |list| format!("{list} "));
-        changes.set(TUNED, format!("{earlier}{name}={value}"));
-        changes.set(name, value);
+        changes.tune(name, value);
     }
 }
 
-/// For a task that has `cpus` CPUs, which `sharers` tasks have in all.
-pub fn openmp(inherited: &Variables, cpus: usize, sharers: usize, changes: &mut Changes) {
-    offer(inherited, changes, OMP_THREADS, (cpus / sharers).max(1).to_string());
+/// For a task that works on `cpus`, which `sharers` tasks have in all. Its mask may have helper cores too.
+pub fn openmp(
+    inherited: &Variables,
+    cpus: &IdSet<Cpu>,
+    has_helpers: bool,
+    sharers: usize,
+    changes: &mut Changes,
+) {
+    offer(inherited, changes, OMP_THREADS, (cpus.len() / sharers).max(1).to_string());
     // Tasks with one mask would all pin their threads to the same CPUs.
     if sharers == 1 && !OTHER_PINNING.iter().any(|&name| inherited.contains_key(name)) {
-        offer(inherited, changes, OMP_PLACES, "threads".into());
+        let each = || join(cpus.iter().map(|cpu| format!("{{{cpu}}}")), ",");
+        offer(inherited, changes, OMP_PLACES, if has_helpers { each() } else { "threads".into() });
         offer(inherited, changes, OMP_BIND, "spread".into());
     }
 }

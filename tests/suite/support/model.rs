@@ -15,7 +15,7 @@ pub struct Model {
     pub cores_per_l3: usize,
     pub threads: usize,
     pub gib_per_numa: u64,
-    /// Each domain has high-bandwidth memory beside it.
+    /// Each domain has high-bandwidth memory of an eighth of its size beside it.
     pub hbm: bool,
     /// To another domain of the package, and to one of another package.
     pub latency: [u32; 2],
@@ -207,7 +207,8 @@ impl Xml<'_> {
             let cores = numa * width..(numa + 1) * width;
             for memory in xml.memory(&cores) {
                 let sets = Self::sets(&xml.cpus(cores.clone()), &[memory]);
-                let size = model.gib_per_numa << 30;
+                let size =
+                    (model.gib_per_numa << 30) / if memory < model.domains() { 1 } else { 8 };
                 xml.object(
                     "NUMANode",
                     &format!("os_index=\"{memory}\" {sets} local_memory=\"{size}\""),

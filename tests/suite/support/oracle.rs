@@ -59,7 +59,7 @@ pub fn places<'a>(gpus: &[&'a Gpu]) -> Vec<&'a Locality> {
     gpus.iter().map(|gpu| &gpu.locality).collect()
 }
 
-/// Rules 1 and 2 as one number.
+/// Rules 1 and 3 as one number.
 pub fn locality(node: &Node, request: &Job, plan: &Plan) -> i64 {
     let of_task = |task: &crate::plan::TaskPlan| {
         task.cores
@@ -106,27 +106,71 @@ pub fn gpu_choices(request: &Job) -> BTreeSet<Vec<Vec<&Locality>>> {
     choices
 }
 
-/// The best locality of tasks with fixed GPUs, as an assignment of single cores.
-pub fn best_for(node: &Node, cores: &IdSet<CoreId>, tasks: &[Vec<&Locality>]) -> i64 {
+/// Rules 1 to 3: the near cores, those of the worst task with GPUs, and the close cores.
+pub type Score = [i64; 3];
+
+pub fn score(node: &Node, request: &Job, plan: &Plan) -> Score {
+    let with_gpus = plan.tasks.iter().filter(|task| !task.gpus.is_empty());
+    let worst = with_gpus.map(|task| task.nearness(node, request).near_cores).min();
+    with_worst(locality(node, request, plan), worst.unwrap_or(0) as i64)
+}
+
+pub fn with_worst(locality: i64, worst: i64) -> Score {
+    [locality / NEAR, worst, locality % NEAR]
+}
+
+/// The best score of tasks with fixed GPUs, as an assignment of single cores, `aside` of which go to no such task.
+pub fn best_for(
+    node: &Node,
+    cores: &IdSet<CoreId>,
+    tasks: &[Vec<&Locality>],
+    aside: usize,
+) -> Score {
     const MUST_FILL: i64 = 1 << 30;
+    const FORBIDDEN: i64 = -(1 << 40);
     let table: Vec<Vec<i64>> = cores
         .iter()
         .map(|core| tasks.iter().map(|task| worth(node, core, task)).collect())
         .collect();
-    let (many, few) = (table.len().max(tasks.len()), table.len().min(tasks.len()));
-    let weight = |(one, slot): (usize, usize)| {
-        let (core, task) =
-            if table.len() >= tasks.len() { (one, slot % few) } else { (slot % few, one) };
-        table[core][task] + if slot / few < many / few { MUST_FILL } else { 0 }
+    let shared = table.len() - aside;
+    let (many, few) = (shared.max(tasks.len()), shared.min(tasks.len()));
+    let (least, slots) =
+        (if shared >= tasks.len() { many / few } else { 1 }, few * many.div_ceil(few));
+    // With a floor, a task's first so many cores must be near.
+    let best_with = |floor: usize| {
+        let weight = |(one, slot): (usize, usize)| {
+            if slot >= slots {
+                return MUST_FILL;
+            }
+            let (core, task, nth) = if shared >= tasks.len() {
+                (one, slot % few, slot / few)
+            } else {
+                (slot % few, one, 0)
+            };
+            if nth < floor && table[core][task] == 0 && !tasks[task].is_empty() {
+                return FORBIDDEN;
+            }
+            table[core][task] + if slot / few < many / few { MUST_FILL } else { 0 }
+        };
+        let total = kuhn_munkres(&Matrix::from_fn(many + aside, slots + aside, weight)).0;
+        Some(total - MUST_FILL * (many / few * few + aside) as i64).filter(|&total| total >= 0)
     };
-    kuhn_munkres(&Matrix::from_fn(many, few * many.div_ceil(few), weight)).0
-        - MUST_FILL * (many / few * few) as i64
+    let floors = 0..=if tasks.iter().all(Vec::is_empty) { 0 } else { least };
+    let free = best_with(0).unwrap();
+    let reached = |floor| {
+        best_with(floor)
+            .filter(|total| total / NEAR == free / NEAR)
+            .map(|total| with_worst(total, floor as i64))
+    };
+    floors.rev().find_map(reached).unwrap()
 }
 
-pub fn best_locality(node: &Node, request: &Job) -> i64 {
-    gpu_choices(request)
+/// `request` has only the tasks with GPUs.
+pub fn best_score(node: &Node, request: &Job, aside: usize) -> Score {
+    let choices = gpu_choices(request);
+    choices
         .iter()
-        .map(|choice| best_for(node, &request.allocation.cores, choice))
+        .map(|choice| best_for(node, &request.allocation.cores, choice, aside))
         .max()
         .unwrap()
 }
@@ -139,12 +183,12 @@ pub fn spans(node: &Node, cores: impl Iterator<Item = CoreId> + Clone) -> [usize
     ]
 }
 
-/// By trying every owner for every core: the best locality, then the fewest domains and caches.
-pub fn best_spans(node: &Node, request: &Job) -> (i64, [usize; 2]) {
+/// By trying every owner for every core: the best score, then the fewest domains and caches.
+pub fn best_spans(node: &Node, request: &Job) -> (Score, [usize; 2]) {
     let cores: Vec<CoreId> = request.allocation.cores.iter().collect();
     let (tasks, least) = (request.tasks, cores.len() / request.tasks);
     let choices = gpu_choices(request);
-    let mut best = (-1, std::cmp::Reverse([0, 0]));
+    let mut best = ([-1; 3], std::cmp::Reverse([0, 0]));
     for number in 0..tasks.pow(cores.len() as u32) {
         let owner = |position: usize| number / tasks.pow(position as u32) % tasks;
         let own = |task| {
@@ -156,7 +200,9 @@ pub fn best_spans(node: &Node, request: &Job) -> (i64, [usize; 2]) {
             continue;
         }
         let total = |choice: &Vec<Vec<&Locality>>| {
-            (0..cores.len()).map(|i| worth(node, cores[i], &choice[owner(i)])).sum::<i64>()
+            let each = (0..tasks)
+                .map(|task| own(task).map(|core| worth(node, core, &choice[task])).sum::<i64>());
+            with_worst(each.clone().sum(), each.min().unwrap() / NEAR)
         };
         let locality = choices.iter().map(total).max().unwrap();
         if locality >= best.0 {

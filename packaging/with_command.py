@@ -1,0 +1,25 @@
+"""Builds the wheel with maturin, and with `affinity-check` in it. Alone, maturin packs a module or a program."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import maturin  # type: ignore
+
+# As in pyproject.toml. maturin needs it for every hook.
+SCRIPTS = Path("target/wheel-data/scripts")
+SCRIPTS.mkdir(parents=True, exist_ok=True)
+
+
+def build_wheel(*arguments: Any, **options: Any) -> Any:
+    build = ["cargo", "build", "--locked", "--bin=affinity-check", "--message-format=json-render-diagnostics"]
+    messages = subprocess.check_output([*build, *(os.environ.get("MATURIN_PEP517_ARGS") or "--release").split()])
+    (program,) = filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))
+    subprocess.run(["install", "--strip", program, SCRIPTS], check=True)
+    return maturin.build_wheel(*arguments, **options)
+
+
+def __getattr__(hook: str) -> Any:
+    return getattr(maturin, hook)

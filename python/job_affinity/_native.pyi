@@ -1,0 +1,43 @@
+import os
+from typing import final
+
+__all__ = ["Error", "Gpu", "Placement", "Task", "bind", "bind_to_gpu", "check_workers", "plan"]
+
+class Error(Exception): ...
+
+@final
+class Gpu:
+    @property
+    def index(self) -> int: ...
+    @property
+    def uuid(self) -> str | None: ...
+    @property
+    def pci(self) -> str | None: ...
+
+@final
+class Task:
+    @property
+    def cpus(self) -> list[int]: ...
+    @property
+    def gpus(self) -> list[Gpu]: ...
+    @property
+    def variables(self) -> dict[str, str | None]: ...
+
+@final
+class Placement:
+    @property
+    def tasks(self) -> list[Task]: ...
+    @property
+    def messages(self) -> list[str]: ...
+
+def bind(rank: int | None = None, size: int | None = None, options: str = "") -> Task: ...
+def bind_to_gpu(device: int = 0, options: str = "") -> Task: ...
+def check_workers(size: int, options: str) -> None: ...
+def plan(
+    tasks: int,
+    options: str = "",
+    *,
+    topology: str | os.PathLike[str] | None = None,
+    cores: str | None = None,
+    gpus: str | None = None,
+) -> Placement: ...
