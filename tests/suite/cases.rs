@@ -42,7 +42,8 @@ fn case_2_the_allocation_makes_gpus_far() {
         assert_eq!(placed(&tioga, "60-63", "4-7", 4, ""), "60:6 61:7 62:0 63:1");
         let request = request(&tioga, "60-63", "4-7", 4, "");
         let notes = far_gpus(&tioga, &request, &crate::support::plan(&tioga, &request).unwrap());
-        assert_eq!(notes.len(), 2);
+        assert_eq!(notes.len(), 3);
+        assert_mentions(&notes[2], &["to be near", "-x"]);
         assert_mentions(
             &notes[0],
             &["GPU 6 (id 4) is far", "NUMA 2", "allocation has cores only in NUMA 3"],

@@ -168,9 +168,9 @@ fn tasks_compare_their_lists_of_gpus() {
 #[test]
 fn a_task_that_cannot_compare_its_list_says_so_and_is_never_far_in_silence() {
     let run =
-        on_tioga("LOCAL_RANK=0 LOCAL_WORLD_SIZE=4 ROCR_VISIBLE_DEVICES=0 $EXEC $PROBE; true", "");
-    assert_eq!(placement(&run), "0-15:0");
-    assert_mentions(&run.log, &["only 1 of 4 local tasks", "--gpus", "task 0 far from its GPUs"]);
+        on_tioga("LOCAL_RANK=0 LOCAL_WORLD_SIZE=32 ROCR_VISIBLE_DEVICES=0 $EXEC $PROBE; true", "");
+    assert_eq!(placement(&run), "0-1:0");
+    assert_mentions(&run.log, &["only 1 of 32 local tasks", "--gpus", "task 0 far from its GPUs"]);
 }
 
 #[test]

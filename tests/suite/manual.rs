@@ -123,7 +123,7 @@ fn every_link_leads_somewhere() {
             let slug = |line: &str| {
                 line.trim_start_matches(['#', ' '])
                     .to_lowercase()
-                    .replace('`', "")
+                    .replace(['`', ','], "")
                     .replace(' ', "-")
             };
             assert!(

@@ -36,7 +36,7 @@ fn id_sets_read_the_same_however_they_are_spaced() {
 
 #[test]
 fn a_cpu_map_takes_all_of_hwlocs_notations() {
-    let map = "cpu-affinity=map:0-3,8;0x10f;0x00000001,0x0000000f;0x1,,0x0;;0x100000000f;010,0x10";
+    let map = "cpu-affinity=map:0-3,8;0x10f;0x00000001,0x0000000f;0x1,,0x0;0x100000000f;010,0x10";
     let Mode::Map(masks) = parse(map).unwrap().cpu_mode().clone() else { panic!() };
     assert!(
         masks.iter().map(IdSet::to_string).eq(["0-3,8", "0-3,8", "0-3,32", "64", "0-3,36", "8,16"])

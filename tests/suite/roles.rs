@@ -121,10 +121,14 @@ fn the_oracle_agrees_on_seeded_nodes_with_roles() {
     assert!(judged > 300, "{judged}");
 }
 
-/// Each task's count of cores and of GPUs.
 fn sizes(run: &Run) -> String {
+    sizes_on(&topology("tioga"), run)
+}
+
+/// Each task's count of cores and of GPUs.
+fn sizes_on(file: &std::path::Path, run: &Run) -> String {
     assert!(!run.has_failed, "{}", run.log);
-    let tioga = node(&topology("tioga"));
+    let tioga = node(file);
     let size = |task: &crate::support::instance::Task| {
         format!(
             "{}:{}",
@@ -177,11 +181,9 @@ fn roles_work_in_slurms_multi_program_steps() {
         r#"printf '0 %s\n1-2 %s\n' $PROBE $PROBE >programs
         srun -n3 -c16 --gres=gpu:2 --affinity=no-gpu=0,no-gpu-cores=rest --multi-prog programs"#,
     );
-    assert_eq!(sizes(&run), "8:0 8:1 8:1");
-    assert_eq!(
-        sizes(&slurm.script("srun -n3 -c16 --gres=gpu:2 --affinity=no-gpu=1 $PROBE")),
-        "12:1 1:0 11:1"
-    );
+    assert_eq!(sizes_on(&slurm.topology(), &run), "8:0 8:1 8:1");
+    let run = slurm.script("srun -n3 -c16 --gres=gpu:2 --affinity=no-gpu=1 $PROBE");
+    assert_eq!(sizes_on(&slurm.topology(), &run), "12:1 1:0 11:1");
 }
 
 #[test]

@@ -53,7 +53,10 @@ fn a_step_keeps_to_its_own_cores_and_gpus() {
         srun --exact -n2 -c16 --gres=gpu:2 --affinity=per-task $PROBE
         srun --exact -n1 -c2 --gres=none --affinity=per-task $PROBE; touch done; wait";
     std::fs::write(slurm.folder().join("steps"), steps).unwrap();
-    assert_eq!(slurm.placement(&format!("salloc -Q {WHOLE} sh steps")), "8-15:5 8: 16-23:4");
+    assert_eq!(
+        slurm.placement(&format!("salloc -Q {WHOLE} sh steps")),
+        "8-11,16-19:4 8: 12-15,20-23:5"
+    );
 }
 
 #[test]

@@ -173,7 +173,7 @@ fn no_job_and_no_prolog_asks_rank_0_for_r_from_each_node() {
                  kill $tracer; grep ' rx > ' trace | grep -v 'ping\\|stats-get\\|disconnect' | wc -l"
             ));
             assert!(!run.has_failed, "{}", run.log);
-            run.log.trim().parse::<usize>().unwrap()
+            run.log.trim().parse::<usize>().expect(&run.log)
         };
         assert!(requests("flux exec -r 1-3 flux resource R") >= 3, "the trace sees such requests");
         assert_eq!(requests("flux exec -r 1-3 $CHECK"), 0);
