@@ -17,6 +17,7 @@ pub struct Answers<T> {
 
 pub fn ask<T: DeserializeOwned>(command: &mut Command, patience: Duration) -> Answers<T> {
     let (deadline, mut values) = (Instant::now() + patience, Vec::new());
+    crate::sys::children::end_with_parent(command);
     let spawned =
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = match spawned {

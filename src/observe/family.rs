@@ -6,15 +6,20 @@ use super::Stat;
 use crate::sys;
 
 pub struct Family {
-    tasks: usize,
+    roots: HashMap<u32, usize>,
     /// The task of each process seen so far, so that a stranger is read only once.
     owners: HashMap<u32, Option<usize>>,
 }
 
 impl Family {
-    /// `roots` are the tasks' first processes. Any other belongs to the nearest above it.
+    /// `roots` are the tasks' first processes. Any other belongs to the nearest above it or, as an
+    /// orphan may have none, to the one that leads its process group.
     pub fn new(roots: &[u32]) -> Self {
-        Self { tasks: roots.len(), owners: roots.iter().copied().zip((0..).map(Some)).collect() }
+        let roots = roots.iter().copied();
+        Self {
+            roots: roots.clone().zip(0..).collect(),
+            owners: roots.zip((0..).map(Some)).collect(),
+        }
     }
 
     /// Each task's processes as they are now.
@@ -22,7 +27,7 @@ impl Family {
         let pids = sys::numbers_in("/proc");
         let alive: HashSet<&u32> = pids.iter().collect();
         self.owners.retain(|pid, _| alive.contains(pid));
-        let mut members = Vec::from_iter((0..self.tasks).map(|_| Vec::new()));
+        let mut members = Vec::from_iter((0..self.roots.len()).map(|_| Vec::new()));
         for &pid in &pids {
             if let Some(task) = self.owner(pid) {
                 members[task].extend(Stat::of_process(pid).map(|stat| (pid, stat)));
@@ -35,11 +40,15 @@ impl Family {
         let mut path = Vec::new();
         while !self.owners.contains_key(&pid) {
             self.owners.insert(pid, None);
-            path.push(pid);
-            pid = Stat::of_process(pid).map_or(0, |stat| stat.parent);
+            let Stat { parent, group, .. } = Stat::of_process(pid).unwrap_or_default();
+            path.push((pid, group));
+            pid = parent;
         }
-        let owner = self.owners[&pid];
-        self.owners.extend(path.into_iter().map(|pid| (pid, owner)));
+        let mut owner = self.owners[&pid];
+        for (pid, group) in path.into_iter().rev() {
+            owner = owner.or(self.roots.get(&group).copied());
+            self.owners.insert(pid, owner);
+        }
         owner
     }
 }

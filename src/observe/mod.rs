@@ -8,4 +8,6 @@ mod process;
 
 pub use self::family::Family;
 pub use self::gpus::{GpuWatch, Load};
-pub use self::process::{Stat, anonymous_memory, idle_seconds, peak_memory, schedule, threads};
+pub use self::process::{
+    Stat, anonymous_memory, idle_seconds, peak_memory, schedule, threads, uptime,
+};

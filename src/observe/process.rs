@@ -21,6 +21,7 @@ pub struct Stat {
     pub name: String,
     pub is_runnable: bool,
     pub parent: u32,
+    pub group: u32,
     pub own_seconds: f64,
     /// Of the children that it has waited for.
     reaped_seconds: f64,
@@ -48,6 +49,7 @@ impl Stat {
             name: name.to_owned(),
             is_runnable: fields[0] == "R",
             parent: number(1) as u32,
+            group: number(2) as u32,
             own_seconds: (number(11) + number(12)) as f64 * TICK,
             reaped_seconds: (number(13) + number(14)) as f64 * TICK,
             started: number(19),
@@ -56,10 +58,19 @@ impl Stat {
         })
     }
 
+    /// In seconds, at most, at a moment of [`uptime`].
+    pub fn age(&self, uptime: f64) -> f64 {
+        uptime + TICK - self.started as f64 * TICK
+    }
+
     /// As `time` counts it.
     pub fn cpu_seconds(&self) -> f64 {
         self.own_seconds + self.reaped_seconds
     }
+}
+
+pub fn uptime() -> Option<f64> {
+    read_short("/proc/uptime")?.split(' ').next()?.parse().ok()
 }
 
 pub fn threads(pid: u32) -> Vec<u32> {

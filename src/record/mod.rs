@@ -92,9 +92,26 @@ pub struct Task {
     /// The most that a sample saw, and the masks that they had in the last such sample.
     pub threads: Option<usize>,
     pub masks: Option<BTreeSet<IdSet<Cpu>>>,
+    /// Of the sample with the median count of such threads.
+    pub busy: Option<Busy>,
+}
+
+/// The threads that were running or ready to at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Busy {
+    pub threads: usize,
+    /// Their masks together.
+    pub cpus: IdSet<Cpu>,
 }
 
 impl Record {
+    /// Those that ended badly, or that the launcher gave up on.
+    pub fn failed_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.tasks
+            .iter()
+            .filter(|task| task.exit_status.map_or(self.end.is_some(), |status| status != 0))
+    }
+
     /// Reads a record of this or an earlier release.
     pub fn parse(json: &str) -> Result<Self> {
         #[derive(Deserialize)]

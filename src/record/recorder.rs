@@ -68,6 +68,7 @@ impl Recorder {
             peak_memory_bytes: None,
             threads: None,
             masks: None,
+            busy: None,
         };
         let allocation = Allocated {
             cores: placed.allocation.cores.clone(),
@@ -165,6 +166,12 @@ fn rounded(seconds: f64) -> f64 {
 fn add_readings(record: &mut Record, readings: Vec<Reading>) {
     let end = record.tasks.iter().filter_map(|task| task.end).fold(record.start, f64::max);
     let (mut since, mut so_far) = (record.start, vec![0.0; record.tasks.len()]);
+    for (local_id, task) in record.tasks.iter_mut().enumerate() {
+        let own = readings.iter().filter_map(|reading| reading.tasks.get(local_id));
+        let mut seen = Vec::from_iter(own.filter(|read| read.threads > 0).map(|read| &read.busy));
+        seen.sort_by_key(|busy| busy.threads);
+        task.busy = seen.get(seen.len().saturating_sub(1) / 2).map(|&busy| busy.clone());
+    }
     let mut readings = readings.into_iter().take_while(|reading| reading.time < end).peekable();
     while let Some(Reading { time, tasks, gpus }) = readings.next() {
         let memory_bytes = tasks.iter().map(|task| task.memory).sum();

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::Busy;
 use crate::node::Gpu;
 use crate::observe::{self, Family, GpuWatch, Load, Stat};
 use crate::sys::{self, children};
@@ -21,6 +22,8 @@ const LEAST_PAUSE: f64 = 1.0;
 const THRIFT: f64 = 500.0;
 /// And at least the time so far over this, so that a long job's record stays small.
 const RESOLUTION: f64 = 50.0;
+/// Only so many of a process's threads are asked whether they run, which costs a file each.
+const ASKED: usize = 128;
 
 #[derive(Serialize, Deserialize)]
 pub struct Reading {
@@ -37,6 +40,7 @@ pub struct TaskReading {
     pub peak_memory: u64,
     pub threads: usize,
     pub masks: BTreeSet<IdSet<Cpu>>,
+    pub busy: Busy,
 }
 
 pub struct Sampler {
@@ -101,12 +105,24 @@ fn sample(
 }
 
 fn read_task(members: &[(u32, Stat)]) -> TaskReading {
-    let threads = Vec::from_iter(members.iter().flat_map(|&(pid, _)| observe::threads(pid)));
+    let (mut threads, mut masks, mut busy) = (0, BTreeSet::new(), Busy::default());
+    for &(pid, _) in members {
+        for (position, id) in observe::threads(pid).into_iter().enumerate() {
+            let Ok(mask) = sys::cpus_of_process(id) else { continue };
+            if position < ASKED && Stat::of_thread(pid, id).is_some_and(|stat| stat.is_runnable) {
+                busy.threads += 1;
+                busy.cpus.add(&mask);
+            }
+            threads += 1;
+            masks.insert(mask);
+        }
+    }
     TaskReading {
         cpu_seconds: members.iter().fold(0.0, |sum, (_, stat)| sum + stat.cpu_seconds()),
         memory: members.iter().map(|(_, stat)| stat.resident_bytes).sum(),
         peak_memory: members.iter().filter_map(|it| observe::peak_memory(it.0)).max().unwrap_or(0),
-        threads: threads.len(),
-        masks: threads.into_iter().filter_map(|id| sys::cpus_of_process(id).ok()).collect(),
+        threads,
+        masks,
+        busy,
     }
 }

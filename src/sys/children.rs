@@ -3,10 +3,12 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::signal::SigSet;
+use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{ForkResult, fork};
 
 /// With that of the children that a process has waited for.
@@ -62,6 +64,12 @@ pub fn peek(pid: Option<u32>) -> State {
             _ => State::Reaped,
         }
     }
+}
+
+/// The program is asked to end when the thread that starts it does.
+pub fn end_with_parent(command: &mut Command) {
+    // SAFETY: that is one system call.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?)) };
 }
 
 /// A file that has no name, and lives in memory.

@@ -236,8 +236,8 @@ fn the_folder_is_the_one_that_was_typed() {
 
 /// Three tasks that spin for different times and end together, under `time`.
 const UNEVEN_TASKS: &str = r#"bash -c 'rank=$FLUX_TASK_RANK$SLURM_PROCID; TIMEFORMAT="timed $rank %U %S"
-    time OMP_NUM_THREADS=1 $WORK $((rank + 1)) $((40 * rank + 40)) >/dev/null
-    touch done$rank; exec 3<> <(:); until test -e done2; do read -t 0.005 -u3; done; true'"#;
+    time { OMP_NUM_THREADS=1 $WORK $((rank + 1)) $((40 * rank + 40)) >/dev/null
+    touch done$rank; exec 3<> <(:); until test -e done2; do read -t 0.005 -u3; done; }; true'"#;
 
 fn assert_tasks_were_measured(record: &Record, log: &str) {
     for task in &record.tasks {
@@ -274,6 +274,24 @@ fn each_tasks_cpu_time_agrees_with_time_and_its_memory_and_masks_are_kept() {
             "{work}; srun -n3 -c4 --affinity=per-task,record=records {UNEVEN_TASKS}"
         ));
         assert_tasks_were_measured(&records(&slurm.folder().join("records"))[0], &run.log);
+    }
+}
+
+#[test]
+fn report_finds_faults_under_wrappers_other_binders_and_a_failed_start() {
+    let Some(flux) = RealFlux::start(&Setup::on(&topology("tioga"))) else { return };
+    let work = crate::watching::work();
+    let narrow = format!("OMP_NUM_THREADS=4 {} 2 0 narrow; true", work.display());
+    for (job, wanted) in [
+        ("./nosuch".to_owned(), "could not start"),
+        ("-N1 --tasks-per-node=1 sleep 1.2".to_owned(), "cores-idle"),
+        (format!("-c2 bash -c '{narrow}'"), "4 busy threads on CPU"),
+        (format!("-c2 -o cpu-affinity=off bash -c '{narrow}'"), "4 busy threads on CPU"),
+    ] {
+        let run = flux.script(&format!(
+            "rm -rf kept; flux run -o affinity.record=kept {job} || :; $CHECK report kept"
+        ));
+        assert!(run.log.contains(wanted) && !run.log.contains("unfinished"), "{job}: {}", run.log);
     }
 }
 

@@ -218,10 +218,11 @@ fn the_timeline_draws_what_was_sampled() {
 #[test]
 fn threads_that_were_kept_on_one_cpu_are_found() {
     let mut record = version_1();
-    for (masks, found) in [(json!(["0"]), true), (json!(["0-7,64-71"]), false)] {
+    for (threads, cpus, found) in [(16, "0", true), (1, "0", false), (16, "0-7,64-71", false)] {
         let task = &mut record["tasks"][0];
-        (task["masks"], task["threads"], task["cpu_seconds"]) = (masks, json!(16), json!(9.9));
+        (task["busy"], task["cpu_seconds"]) =
+            (json!({"threads": threads, "cpus": cpus}), json!(9.9));
         let text = of(std::slice::from_ref(&record), "text");
-        assert_eq!(text.contains("kept its 16 threads on CPU 0"), found, "{text}");
+        assert_eq!(text.contains("kept its 16 busy threads on CPU 0"), found, "{text}");
     }
 }

@@ -103,6 +103,24 @@ fn case_52_an_openmp_program_is_told_healthy_or_what_its_fault_is() {
 }
 
 #[test]
+fn short_processes_and_orphans_that_compete_are_found() {
+    let short = |workers| {
+        format!("echo; seq 9999 | taskset -c $A xargs -P{workers} -n1 sh -c '$WORK 0.4 >/dev/null'")
+    };
+    let orphan = "(OMP_NUM_THREADS=2 $WORK 60 0 narrow &); sleep 60";
+    for (script, wanted) in
+        [(short(1), ""), (short(6), "threads-collapsed"), (orphan.into(), "threads-collapsed")]
+    {
+        let Some(two) = on_two_cpus("") else { return };
+        let mut command = Command::new("sh");
+        command.args(["-c", &script]).envs(two.get_envs().map(|(name, cpu)| (name, cpu.unwrap())));
+        let (running, _) = Running::start(&mut command, 1);
+        let node = &outcome(&mut running.watch()).1["nodes"][0];
+        assert_eq!(names(node), wanted, "{script}: {node:#}");
+    }
+}
+
+#[test]
 fn a_pytorch_job_is_told_healthy_or_collapsed() {
     let Some(python) = torch_python() else { return };
     let folder = scratch();
@@ -202,7 +220,7 @@ fn a_flux_job_is_watched_on_all_of_its_nodes_and_equal_ones_are_folded() {
          flux job wait-event -qp exec $id shell.start
          $CHECK job $id; $CHECK job $(flux job id --to=dec $id) --format=json | grep -c '\"rank\"'
          waiting=$(flux submit -N4 true); $CHECK job $waiting || :
-         flux cancel $id; flux job wait-event -q $waiting clean; cd /; $CHECK job $id; $CHECK job $waiting"
+         flux cancel $id; flux job wait-event -q $waiting clean; cd /; $CHECK job $id || echo status $?; $CHECK job $waiting"
     );
     assert_mentions(
         &run.log,
@@ -215,7 +233,8 @@ fn a_flux_job_is_watched_on_all_of_its_nodes_and_equal_ones_are_folded() {
             "has not started yet",
             "ended with status 143",
             "MASKS IN USE",
-            "has ended; give the folder",
+            "status 1\n",
+            "is not running; give the folder",
         ],
     );
     assert_eq!(run.log.matches(" sleep ").count(), 4, "{}", run.log);
@@ -235,6 +254,24 @@ fn the_jobs_of_an_allocation_are_watched_from_outside_and_inside() {
          flux cancel $outer"
     );
     assert_eq!(run.log, "3\n2\n3\n2\n");
+}
+
+#[test]
+fn a_job_that_has_ended_is_shown_by_its_record_wherever_it_ran() {
+    let Some(flux) = RealFlux::start(&Setup::on(&model_file("tioga"))) else { return };
+    let run = flux.script(
+        "export FLUX_URI_RESOLVE_LOCAL=t; outer=$(flux alloc --bg -n1 -c16 -o affinity.record=kept)
+         inside() { FLUX_URI=$(flux uri $outer) \"$@\"; }
+         inner=$(inside flux submit --wait-event=clean --job-name=first true); inside flux run false || :
+         jobs() { \"$@\" --format=json | grep -o '\"is_instance\":[a-z]*' | xargs echo; }
+         jobs $CHECK job $outer/$(flux job id --to=dec $inner); jobs inside $CHECK job $inner
+         $CHECK job $outer 2>&1 | grep -c 'has no running task'
+         $CHECK job fZZZ/$inner --records kept 2>&1 | grep -c 'no record of it'
+         flux cancel $outer; flux job wait-event -q $outer clean; jobs $CHECK job $outer
+         jobs $CHECK job $(flux submit --wait-event=exec.shell.start -o affinity.record=kept sleep 2) --interval 20"
+    );
+    let lines = run.log.replace("is_instance:", "");
+    assert!(lines.ends_with("false\nfalse\n1\n1\ntrue false false\nfalse\n"), "{lines}");
 }
 
 #[test]

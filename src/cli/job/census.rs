@@ -49,8 +49,11 @@ pub fn take(scope: Scope, job: &str, pid: Option<u32>, own: &Variables) -> Vec<M
     let is_wanted = |Process { variables, .. }: &Process| match (scope, job.rsplit_once(['/', '.']))
     {
         (Scope::Flux, Some((_, inner))) if job.contains('/') => {
-            let plain = |id: &str| id.replace('\u{192}', "f");
-            variables.get("FLUX_JOB_ID").is_some_and(|id| plain(id) == plain(inner))
+            let number = |id: &str| sys::flux::job_number(id).ok();
+            variables
+                .get("FLUX_JOB_ID")
+                .and_then(|id| number(id))
+                .is_some_and(|own| Some(own) == number(inner))
         }
         (Scope::Slurm, step) => {
             let is_step = |step| variables.get(STEP).map_or("batch", String::as_str) == step;

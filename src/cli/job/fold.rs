@@ -49,7 +49,7 @@ impl Job {
                 bail!("{}: no node answered: {why}", printable(&title))
             }
             None if nodes.is_empty() => {
-                bail!("{} has no running task; if it has ended, give --records", printable(&title))
+                bail!("{} has no running task", printable(&title))
             }
             _ if nodes.iter().any(|node| node.status == Status::Fail) => Status::Fail,
             Some(_) => Status::Unreadable,

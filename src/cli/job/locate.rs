@@ -6,19 +6,17 @@ use std::process::Command;
 use super::Arguments;
 use super::census::Scope;
 use crate::cli::source::Here;
-use crate::launcher::flux::{Broker, JobState};
+use crate::launcher::flux::{Broker, Instance, JobState, ids_in};
 use crate::launcher::slurm::INHERITED_OPTIONS;
 use crate::observe::Stat;
 use crate::options::Options;
-use crate::{Result, bail, quote};
+use crate::{Result, bail, join, quote, sys};
 
-pub enum Found {
-    Running(Box<Running>),
-    /// With the folder that its record would be in.
-    Ended {
-        id: String,
-        records: PathBuf,
-    },
+pub struct Found {
+    /// `None` if it has ended. For a job inside an allocation or a step, this is about the outer job.
+    pub running: Option<Running>,
+    /// Its id as records have it, and their folder; or why there is none.
+    pub record: Result<(String, PathBuf)>,
 }
 
 pub struct Running {
@@ -36,28 +34,35 @@ pub fn find(arguments: &Arguments, here: &Here) -> Result<Found> {
             bail!("there is no process {pid}")
         };
         let (title, command) = (format!("process {pid} ({name})"), Command::new("env"));
-        return Ok(Found::Running(Box::new(Running {
-            title,
-            command,
-            scope: Scope::Process,
-            nodes: 1,
-        })));
+        let running = Some(Running { title, command, scope: Scope::Process, nodes: 1 });
+        return Ok(Found {
+            running,
+            record: Err(crate::Error::new(format_args!("process {pid} has ended"))),
+        });
     };
     let mut options = arguments.source.site(here).unwrap_or_default();
     let found = match in_flux(id, &mut options)? {
         None => in_slurm(id, here, &mut options)?,
         found => found,
     };
-    let (id, has_ended) = match found {
-        Some(Place::Running(running)) => return Ok(Found::Running(running)),
-        Some(Place::Ended(id)) => (id, true),
-        None => (id.replace('\u{192}', "f"), false),
-    };
+    let is_known = found.is_some();
+    let Place { running, id } =
+        found.unwrap_or_else(|| Place { running: None, id: id.replace('\u{192}', "f") });
+    Ok(Found { running, record: record_of(id, is_known, arguments, here, options) })
+}
+
+fn record_of(
+    id: String,
+    is_known: bool,
+    arguments: &Arguments,
+    here: &Here,
+    mut options: Options,
+) -> Result<(String, PathBuf)> {
     options.resolve_record(here.variables.get("HOME").map(String::as_str))?;
     match arguments.records.clone().or(options.record) {
-        Some(records) => Ok(Found::Ended { id, records }),
-        None if has_ended => bail!(
-            "job {id} has ended; give the folder of its record as --records. A job keeps one with \
+        Some(folder) => Ok((id, folder)),
+        None if is_known => bail!(
+            "job {id} is not running; give the folder of its record as --records. A job keeps one with \
              -o affinity.record=FOLDER, or under Slurm --affinity=record=FOLDER"
         ),
         None => bail!(
@@ -68,13 +73,13 @@ pub fn find(arguments: &Arguments, here: &Here) -> Result<Found> {
     }
 }
 
-enum Place {
-    Running(Box<Running>),
-    /// With its id as records have it.
-    Ended(String),
+struct Place {
+    running: Option<Running>,
+    /// As records have it.
+    id: String,
 }
 
-/// Asks this instance, and then those around it. A job that has ended adds its `options`.
+/// Asks this instance, and then those around it. The job and its instance add their `options`.
 fn in_flux(id: &str, options: &mut Options) -> Result<Option<Place>> {
     let (outer, inner) =
         id.split_once('/').map_or((id, None), |(outer, inner)| (outer, Some(inner)));
@@ -83,28 +88,32 @@ fn in_flux(id: &str, options: &mut Options) -> Result<Option<Place>> {
     else {
         return Ok(None);
     };
-    match job.state {
+    let around = broker.job_path()?.unwrap_or_default();
+    let instance = Instance::ask(broker, false)?;
+    *options = instance.defaults(options.clone())?;
+    // A job that runs can be watched whatever its options are.
+    let added = job.add_options(&instance.broker, options);
+    let running = match job.state {
         JobState::Waiting => bail!("job {outer} has not started yet"),
-        JobState::Ended => {
-            job.add_options(&broker, options)?;
-            let own = inner.map_or(job.f58, |inner| inner.to_owned());
-            Ok(Some(Place::Ended(own.replace('\u{192}', "f"))))
-        }
+        JobState::Ended => added.map(|()| None)?,
         JobState::Running => {
             // The job's own shells run it, as the user and in the job's cgroup.
             let mut command = Command::new("flux");
             command.args(["exec", "--noinput", "--dir=/", "--jobid", outer]);
-            command.env("FLUX_URI", broker.attribute(c"local-uri")?);
+            command.env("FLUX_URI", instance.broker.attribute(c"local-uri")?);
             let name = if inner.is_some() { String::new() } else { format!(" ({})", job.name) };
-            let title = format!("job {id}{name}");
-            Ok(Some(Place::Running(Box::new(Running {
-                title,
+            Some(Running {
+                title: format!("job {id}{name}"),
                 command,
                 scope: Scope::Flux,
                 nodes: job.nodes,
-            }))))
+            })
         }
-    }
+    };
+    let as_printed =
+        |id: &str| sys::flux::job_number(id).and_then(sys::flux::job_name).unwrap_or(id.to_owned());
+    let path = ids_in(&around).split('/').chain(id.split('/')).filter(|id| !id.is_empty());
+    Ok(Some(Place { running, id: join(path.map(as_printed), "/").replace('\u{192}', "f") }))
 }
 
 fn in_slurm(id: &str, here: &Here, options: &mut Options) -> Result<Option<Place>> {
@@ -124,7 +133,7 @@ fn in_slurm(id: &str, here: &Here, options: &mut Options) -> Result<Option<Place
     match state {
         "RUNNING" => {}
         "PENDING" | "CONFIGURING" | "SUSPENDED" => bail!("job {id} is {}", state.to_lowercase()),
-        _ => return Ok(Some(Place::Ended(id.to_owned()))),
+        _ => return Ok(Some(Place { running: None, id: id.to_owned() })),
     }
     let mut command = Command::new("srun");
     // Inside an allocation, these would shape our step as they do the user's.
@@ -154,5 +163,6 @@ fn in_slurm(id: &str, here: &Here, options: &mut Options) -> Result<Option<Place
         "--kill-on-bad-exit=0",
     ]);
     let (title, nodes) = (format!("job {id} ({name})"), nodes.parse().unwrap_or(1));
-    Ok(Some(Place::Running(Box::new(Running { title, command, scope: Scope::Slurm, nodes }))))
+    let running = Some(Running { title, command, scope: Scope::Slurm, nodes });
+    Ok(Some(Place { running, id: id.to_owned() }))
 }

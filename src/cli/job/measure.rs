@@ -20,6 +20,7 @@ pub struct Measured {
 /// A thread at one moment.
 struct Look {
     time: Instant,
+    age: f64,
     ran: f64,
     waited: Option<f64>,
     is_runnable: bool,
@@ -39,6 +40,7 @@ impl Snapshot {
         let ids = processes
             .iter()
             .flat_map(|&(pid, _)| observe::threads(pid).into_iter().map(move |id| (pid, id)));
+        let (time, uptime) = (Instant::now(), observe::uptime().unwrap_or(f64::MAX));
         let look = |(pid, id)| {
             let (stat, schedule) = (Stat::of_thread(pid, id)?, observe::schedule(pid, id));
             let (ran, waited) =
@@ -47,6 +49,7 @@ impl Snapshot {
                 (pid, id),
                 Look {
                     time: Instant::now(),
+                    age: stat.age(uptime + time.elapsed().as_secs_f64()),
                     ran,
                     waited,
                     is_runnable: stat.is_runnable,
@@ -54,8 +57,7 @@ impl Snapshot {
                 },
             ))
         };
-        let (time, threads) =
-            (Instant::now(), Vec::from_iter(ids).into_par_iter().filter_map(look).collect());
+        let threads = Vec::from_iter(ids).into_par_iter().filter_map(look).collect();
         Self { time, processes, threads }
     }
 
@@ -96,14 +98,29 @@ fn memory_of(task: &Snapshot) -> BTreeMap<NumaId, u64> {
     sizes
 }
 
+/// Threads that were born between two looks stand for those that came and went, as far as those used
+/// the CPUs. This is the share of the interval for which such threads were there.
+fn turnover(before: &Snapshot, after: &Snapshot) -> f64 {
+    let (mut by_lasting, mut rate) = (0.0, 0.0);
+    for (key, now) in &after.threads {
+        match before.threads.get(key) {
+            Some(then) => by_lasting += now.ran - then.ran,
+            None => rate += now.ran / now.age,
+        }
+    }
+    let by_others = after.cpu_seconds() - before.cpu_seconds() - by_lasting;
+    (by_others / (rate * (after.time - before.time).as_secs_f64()).max(1e-9)).clamp(0.0, 1.0)
+}
+
 /// `idle` are the CPUs that had nothing to do meanwhile.
 fn compare(before: &Snapshot, after: &Snapshot, idle: &IdSet<Cpu>) -> Option<Activity> {
     let (mut activity, mut groups) = (Activity::default(), BTreeMap::<IdSet<Cpu>, Threads>::new());
-    let mut by_process: HashMap<u32, f64> = HashMap::new();
+    let (mut by_process, turnover) = (HashMap::<u32, f64>::new(), turnover(before, after));
     for (key @ &(pid, id), now) in &after.threads {
         let Ok(mask) = sys::cpus_of_process(id) else { continue };
         let then = before.threads.get(key);
         let length = (now.time - then.map_or(before.time, |it| it.time)).as_secs_f64();
+        let length = if then.is_none() { length.min(now.age / turnover) } else { length };
         let share =
             |now: f64, then: Option<f64>| ((now - then.unwrap_or(0.0)) / length).clamp(0.0, 1.0);
         let ran = share(now.ran, then.map(|it| it.ran));

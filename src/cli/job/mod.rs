@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use self::locate::{Found, Running};
+use self::part::Part;
 use super::output::{PictureFormat, Status, print, to_json};
 use super::source::{Here, Source};
 use super::{child, report};
@@ -55,23 +56,41 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
     if let Some(scope) = arguments.as_part {
         return part::tell(arguments, scope, here);
     }
-    let Running { title, mut command, scope, nodes } = match locate::find(arguments, here)? {
-        Found::Running(running) => *running,
-        Found::Ended { id, records } => {
-            return report::of_ended_job(&id, &records, arguments.format);
-        }
+    let show_record = |record: Result<(String, PathBuf)>| {
+        record.and_then(|(id, folder)| report::of_ended_job(&id, &folder, arguments.format))
+    };
+    let Found { running, record } = locate::find(arguments, here)?;
+    let Some(Running { title, mut command, scope, nodes }) = running else {
+        return show_record(record);
     };
     command.arg(std::env::current_exe().context("this program's path")?).arg("job");
     command.args(arguments.for_part()?).arg(format!("--as-part={scope}")).env(census::MARK, "1");
     let patience = Duration::from_secs_f64(arguments.interval + f64::from(arguments.timeout));
     let answers = child::ask(&mut command, patience);
-    let job = fold::Job::new(title, nodes, part::assemble(answers.values), &answers.trouble)?;
+    let parts = part::assemble(answers.values);
+    if parts.iter().flatten().all(|part: &Part| part.report.tasks.is_empty()) {
+        let is_whole = parts.iter().flatten().count() == nodes;
+        let is_inner =
+            arguments.job.as_ref().is_none_or(|id| id.trim_matches('/').contains(['/', '.']));
+        if is_whole && is_inner || has_ended(arguments, here) {
+            return show_record(record);
+        }
+    }
+    let job = fold::Job::new(title, nodes, parts, &answers.trouble)?;
     print(&match arguments.format {
         PictureFormat::Text => job.render(),
         PictureFormat::Json => to_json(&job)?,
         PictureFormat::Svg => job.draw(),
     })?;
     Ok(job.status)
+}
+
+/// A job's launcher tells of its end a moment after its tasks have gone.
+fn has_ended(arguments: &Arguments, here: &Here) -> bool {
+    (0..4).any(|_| {
+        std::thread::sleep(Duration::from_millis(400));
+        locate::find(arguments, here).is_ok_and(|found| found.running.is_none())
+    })
 }
 
 impl Arguments {

@@ -17,7 +17,7 @@ use crate::job::visible;
 use crate::launcher::Process;
 use crate::launcher::slurm::Slurm;
 use crate::node::{Gpu, Node};
-use crate::observe::{GpuWatch, Load};
+use crate::observe::{GpuWatch, Load, Stat};
 use crate::variables;
 use crate::{Context, Cpu, IdSet, Result, join, sys};
 
@@ -57,6 +57,9 @@ fn observe(arguments: &Arguments, scope: Scope, here: &Here) -> Result<Part> {
     let measured = measure::watch(&roots, Duration::from_secs_f64(arguments.interval));
     let running = members.iter().zip(measured).filter_map(|(member, seen)| Some((member, seen?)));
     let mut running = Vec::from_iter(running.filter(|(member, _)| !member.is_ours));
+    if scope != Scope::Process {
+        running.retain(|(member, seen)| !is_only_flux(member, seen));
+    }
     if running.iter().any(|(member, _)| !member.is_launcher) {
         running.retain(|(member, seen)| !member.is_launcher || seen.activity.cpu_use >= 0.5);
     }
@@ -86,6 +89,14 @@ fn observe(arguments: &Arguments, scope: Scope, here: &Here) -> Result<Part> {
     let picture = (arguments.format == PictureFormat::Svg)
         .then(|| (node.clone(), report.tasks.iter().map(holder).collect()));
     Ok(Part { report, picture })
+}
+
+/// A broker, below which nothing but Flux's own programs stands out.
+fn is_only_flux(member: &Member, seen: &Measured) -> bool {
+    let command =
+        || std::fs::read(format!("/proc/{}/cmdline", seen.activity.pid)).unwrap_or_default();
+    Stat::of_process(member.pid).is_some_and(|stat| stat.name.starts_with("flux-broker"))
+        && String::from_utf8_lossy(&command()).contains("libexec/flux/")
 }
 
 fn observation(

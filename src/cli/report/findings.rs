@@ -6,12 +6,16 @@ use super::jobs::Job;
 use super::usage::{Seconds, lifetime};
 use crate::cli::output::{abridged, counted, listed};
 use crate::plan::Verdict;
-use crate::record::{Record, Task};
-use crate::{Cpu, IdSet, Rank};
+use crate::record::{Busy, Record, Task};
+use crate::{IdSet, Rank};
 
 /// Below this many seconds, a job's launch outweighs its work.
 const SHORTEST: f64 = 1.0;
 pub const FAILED: &str = "failed";
+const COLLAPSED: &str = "threads-collapsed";
+const FAR: &str = "gpu-far";
+/// Those that fail a running job too, unlike mere waste.
+pub const FAULTS: [&str; 3] = [FAILED, COLLAPSED, FAR];
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -66,10 +70,14 @@ fn surplus_cores(job: &Job) -> Option<Finding> {
     Some(Finding { name: "cores-surplus", evidence, remedy })
 }
 
-/// A GPU job's cores may rightly wait for its GPUs, so only CPU jobs are judged by CPU time.
+/// A GPU job's cores may rightly wait for its GPUs, so it is judged by CPU time only if it asked for
+/// nodes, and its tasks did not even keep a thread each busy.
 fn idle_cores(job: &Job) -> Option<Finding> {
     let (used, allocated) = (job.figures.core_seconds.used?, job.figures.core_seconds.allocated);
-    let is_judged = job.figures.gpu_seconds.allocated == 0.0 && job.figures.run_time? >= SHORTEST;
+    let time = job.figures.run_time?;
+    let is_asleep =
+        job.records[0].job.cores_per_task.is_none() && used < time * job.figures.tasks as f64 / 4.0;
+    let is_judged = (job.figures.gpu_seconds.allocated == 0.0 || is_asleep) && time >= SHORTEST;
     (is_judged && used < allocated / 4.0).then(|| Finding {
         name: "cores-idle",
         evidence: format!("the tasks used {} of the allocated core time", percent(used, allocated)),
@@ -77,26 +85,30 @@ fn idle_cores(job: &Job) -> Option<Finding> {
     })
 }
 
-/// A task's threads have filled a small part of the mask that it was given, and could not leave it.
+/// A task's busy threads have filled a small part of its share of the job, and could not leave it.
 fn narrowed_masks(job: &Job) -> Option<Finding> {
-    let narrowed = |task: &Task| {
-        let (given, threads, (start, end)) = (task.cpus.as_ref()?, task.threads?, lifetime(task)?);
-        let kept: IdSet<Cpu> = task.masks.iter().flatten().flat_map(IdSet::iter).collect();
-        let is_full = task.cpu_seconds? >= 0.4 * (end - start) * kept.len() as f64;
-        (is_full && threads > kept.len() && 2 * kept.len() <= task.cores.as_ref()?.len()).then(
-            || {
-                let (threads, kept) =
-                    (counted(threads, "thread"), listed("CPU", kept.iter()).unwrap_or_default());
-                format!(
-                    "task {} was given CPUs {given}, and kept its {threads} on {kept}",
-                    task.rank
-                )
-            },
-        )
+    let narrowed = |record: &Record, task: &Task| {
+        let (Busy { threads, cpus }, (start, end)) = (task.busy.as_ref()?, lifetime(task)?);
+        let even = record.allocation.cores.len().div_ceil(record.tasks.len());
+        let share = task.cores.as_ref().map_or(even, |cores| cores.len().min(even));
+        let is_full = task.cpu_seconds? >= 0.4 * (end - start) * cpus.len() as f64;
+        (is_full && *threads > cpus.len() && 2 * cpus.len() <= share).then(|| {
+            let (given, kept) = (
+                task.cpus.as_ref().unwrap_or(&record.allocation.cpus),
+                listed("CPU", cpus.iter()).unwrap_or_default(),
+            );
+            format!(
+                "task {} was given CPUs {given}, and kept its {threads} busy threads on {kept}",
+                task.rank
+            )
+        })
     };
     Some(Finding {
-        name: "threads-collapsed",
-        evidence: job.tasks().find_map(narrowed)?,
+        name: COLLAPSED,
+        evidence: job
+            .records
+            .iter()
+            .find_map(|record| record.tasks.iter().find_map(|task| narrowed(record, task)))?,
         remedy: "find the library or the variable that narrows the mask, such as OMP_PROC_BIND or KMP_AFFINITY",
     })
 }
@@ -115,18 +127,18 @@ fn idle_gpus(job: &Job) -> Option<Finding> {
 }
 
 fn failure(job: &Job) -> Option<Finding> {
-    let tasks =
-        job.records.iter().flat_map(|record| record.tasks.iter().map(move |task| (record, task)));
-    let failed = tasks.filter(|(_, task)| task.exit_status.is_some_and(|status| status != 0));
+    let failed =
+        job.records.iter().flat_map(|record| record.failed_tasks().map(move |task| (record, task)));
     // The first to fail is the likely cause of the others.
     let (record, task) = failed
         .min_by(|a, b| a.1.end.unwrap_or(f64::MAX).total_cmp(&b.1.end.unwrap_or(f64::MAX)))?;
+    let how =
+        task.exit_status.map_or("could not start, or its launcher gave up".into(), |status| {
+            format!("ended with status {status}")
+        });
     Some(Finding {
         name: FAILED,
-        evidence: format!(
-            "task {} on {} ended with status {}",
-            task.rank, record.node, task.exit_status?
-        ),
+        evidence: format!("task {} on {} {how}", task.rank, record.node),
         remedy: "see the job's output; a status above 128 is 128 and a signal, as 137 is a kill",
     })
 }
@@ -148,7 +160,7 @@ fn empty_instance(job: &Job) -> Option<Finding> {
 fn far_gpus(job: &Job) -> Option<Finding> {
     let far = job.tasks().filter(|task| task.locality == Verdict::Far).count();
     (far > 0).then(|| Finding {
-        name: "gpu-far",
+        name: FAR,
         evidence: format!("{far} of {} had no core in a NUMA domain of their GPUs", counted(job.figures.tasks, "task")),
         remedy: "use gpu-affinity=per-task; if that is on, ask for whole nodes or give the scheduler locality",
     })

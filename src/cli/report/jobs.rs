@@ -31,7 +31,7 @@ pub struct Job<'a> {
     pub inside: Option<&'a str>,
     /// Whether recorded jobs ran inside it, whose tasks then count as its own.
     pub is_instance: bool,
-    /// Whether a task ended with another status than 0.
+    /// Whether a task ended with another status than 0, or was given up on.
     pub has_failed: bool,
     #[serde(flatten)]
     pub figures: Figures,
@@ -63,8 +63,7 @@ impl<'a> Job<'a> {
     fn new(records: &'a [Record]) -> Self {
         let job = &records[0].job;
         let tasks = records.iter().flat_map(|record| &record.tasks);
-        let has_failed =
-            tasks.clone().any(|task| task.exit_status.is_some_and(|status| status != 0));
+        let has_failed = records.iter().any(|record| record.failed_tasks().next().is_some());
         let mut figures = Figures::of(records.iter(), tasks);
         figures.nodes = job.nodes as usize;
         for [cores, gpus] in records.iter().map(usage::courses) {

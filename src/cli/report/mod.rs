@@ -56,18 +56,25 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     if let Some(missing) = arguments.paths.iter().find(|path| !path.exists()) {
         bail!("{}: no such folder; give the one that the jobs had as `record`", missing.display());
     }
-    show(&files_in(&arguments.paths, "json")?, arguments.format, arguments.details)
+    let (records, skipped) = read_all(&files_in(&arguments.paths, "json")?);
+    show(records, skipped, arguments.format, arguments.details).map(|_| Status::Pass)
 }
 
-/// For `affinity-check job`. A Slurm job's steps go with it.
+/// For `affinity-check job`. `id` may lack some of the ids of the jobs around it. The jobs inside an
+/// allocation go with it, as a Slurm job's steps do.
 pub fn of_ended_job(id: &str, folder: &Path, format: PictureFormat) -> Result<Status> {
-    let is_own = |file: &PathBuf| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        name.strip_prefix(&file_prefix(id)).is_some_and(|rest| rest.starts_with(['-', '.']))
-    };
-    let mut files = files_in(&[folder.to_owned()], "json").unwrap_or_default();
-    files.retain(is_own);
-    if files.is_empty() {
+    let (mut records, mut skipped) =
+        read_all(&files_in(&[folder.to_owned()], "json").unwrap_or_default());
+    records.retain(|record| {
+        let mut path = record.job.id.split(['/', '.']);
+        if id.contains('.') || record.job.launcher == "slurm" {
+            id.split('.').all(|wanted| path.next() == Some(wanted))
+        } else {
+            id.split('/').all(|wanted| path.any(|own| own == wanted))
+        }
+    });
+    skipped.retain(|cause| cause.contains(&format!("/{}", file_prefix(id))));
+    if records.is_empty() && skipped.is_empty() {
         bail!(
             "job {id} is not running, and {} has no record of it; give another folder as --records",
             folder.display()
@@ -78,10 +85,14 @@ pub fn of_ended_job(id: &str, folder: &Path, format: PictureFormat) -> Result<St
         PictureFormat::Json => Format::Json,
         PictureFormat::Svg => Format::Svg,
     };
-    show(&files, format, true)
+    let is_one_job = records
+        .iter()
+        .all(|record| record.job.id == records[0].job.id || record.job.launcher == "slurm");
+    show(records, skipped, format, is_one_job)
 }
 
-fn show(files: &[PathBuf], format: Format, in_detail: bool) -> Result<Status> {
+/// The records, and why the other files are none.
+fn read_all(files: &[PathBuf]) -> (Vec<Record>, Vec<String>) {
     let bar = progress(files.len());
     let read = |file: &PathBuf| {
         bar.inc(1);
@@ -89,8 +100,18 @@ fn show(files: &[PathBuf], format: Format, in_detail: bool) -> Result<Status> {
             crate::text::read(file).and_then(|json| Record::parse(&json).context(file.display()));
         record.map_or_else(|error| Either::Right(error.to_string()), Either::Left)
     };
-    let (mut records, skipped): (Vec<Record>, Vec<String>) = files.par_iter().partition_map(read);
+    let outcome = files.par_iter().partition_map(read);
     bar.finish_and_clear();
+    outcome
+}
+
+/// The status says whether a job has a fault.
+fn show(
+    mut records: Vec<Record>,
+    skipped: Vec<String>,
+    format: Format,
+    in_detail: bool,
+) -> Result<Status> {
     for line in first_of(&skipped, "other", |cause| format!("skipped {cause}\n")).lines() {
         log::info!("{line}");
     }
@@ -105,5 +126,11 @@ fn show(files: &[PathBuf], format: Format, in_detail: bool) -> Result<Status> {
         Format::Json => serde_json::to_string(&report).context("JSON")? + "\n",
         Format::Csv => csv::write(&report.jobs)?,
         Format::Svg => timeline::draw(&report.jobs, &report.total),
+    })?;
+    let mut found = report.jobs.iter().flat_map(|job| &job.findings);
+    Ok(if found.any(|finding| findings::FAULTS.contains(&finding.name)) {
+        Status::Fail
+    } else {
+        Status::Pass
     })
 }

@@ -8,6 +8,7 @@
 //! | `task.exec` | forked child | binds the task |
 //! | `task.fork` | shell | fails the job if that bind failed; after the last task, forks the sampler of a record |
 //! | `task.exit`, `shell.exit` | shell | complete the record, if there is one |
+//! | `exit` | shell | completes it if the shell gives up, as when the program cannot start |
 
 mod api;
 mod conf;
@@ -24,6 +25,8 @@ mod takeover;
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
 use self::api::{Api, api, call, flux_plugin_arg_t, flux_plugin_t};
@@ -55,6 +58,10 @@ struct Plugin {
     /// While there is a record to keep.
     watcher: Cell<Option<Watcher>>,
 }
+
+/// The plugin whose record has no end yet, and the shell's process id.
+static UNFINISHED: AtomicPtr<Plugin> = AtomicPtr::new(null_mut());
+static SHELL: AtomicU32 = AtomicU32::new(0);
 
 /// Called by the job shell when it loads the library.
 ///
@@ -107,6 +114,7 @@ unsafe fn load(api: &'static Api, raw: *mut flux_plugin_t) -> Result<()> {
 }
 
 unsafe extern "C" fn unload(plugin: *mut c_void) {
+    let _ = UNFINISHED.compare_exchange(plugin.cast(), null_mut(), Relaxed, Relaxed);
     // SAFETY: this is the box that `load` gave to the handle.
     drop(unsafe { Box::from_raw(plugin.cast::<Plugin>()) });
 }
@@ -150,6 +158,20 @@ unsafe extern "C" fn before_reaping(
     }
 }
 
+extern "C" fn at_exit() {
+    // SAFETY: `unload` clears the pointer before it frees the plugin.
+    if let Some(plugin) = unsafe { UNFINISHED.load(Relaxed).as_ref() }
+        && SHELL.load(Relaxed) == std::process::id()
+        && let Ok(Some(Launch { recorder: Some(recorder), .. })) =
+            plugin.launch.try_borrow_mut().as_deref_mut()
+    {
+        let _ = guarded(|| {
+            recorder.finish();
+            recorder.save().map_err(|cause| recorder.failure(&cause))
+        });
+    }
+}
+
 impl Plugin {
     fn on(&self, topic: &CStr) -> Result<()> {
         let began = Instant::now();
@@ -188,9 +210,14 @@ impl Plugin {
                     unsafe { Watcher::start(&self.shell, before_reaping, self.address()) };
                 // Without it, tasks that end at the same moment share their CPU time evenly.
                 self.watcher.set(watcher.ok());
+                UNFINISHED.store(self.address().cast(), Relaxed);
+                SHELL.store(std::process::id(), Relaxed);
+                // SAFETY: the C library forgets the handler when this library is unloaded.
+                unsafe { libc::atexit(at_exit) };
             }
             b"shell.exit" => {
                 self.watcher.take();
+                UNFINISHED.store(null_mut(), Relaxed);
                 recorder.finish();
             }
             b"task.fork" => {

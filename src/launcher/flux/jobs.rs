@@ -18,8 +18,6 @@ pub enum JobState {
 
 pub struct ListedJob {
     number: u64,
-    /// Its id as Flux's commands print it.
-    pub f58: String,
     pub name: String,
     pub nodes: usize,
     pub state: JobState,
@@ -45,9 +43,12 @@ impl Broker {
             RUN => JobState::Running,
             _ => JobState::Ended,
         };
-        let (f58, name, nodes) =
-            (flux::job_name(number).ok()?, name.unwrap_or_default(), nnodes.unwrap_or(1));
-        Some(ListedJob { number, f58, name, nodes, state })
+        Some(ListedJob {
+            number,
+            name: name.unwrap_or_default(),
+            nodes: nnodes.unwrap_or(1),
+            state,
+        })
     }
 }
 
