@@ -40,7 +40,7 @@ impl Request<'_> {
         let seat = &Seat::find(self.told, self.variables)?;
         let mut flux = EnclosingJob::ask(broker, self.variables)?;
         let options = options(match &flux {
-            Some(flux) => flux.defaults(site)?,
+            Some(flux) => flux.defaults(site, seat.is_under(Family::Flux))?,
             None => site,
         })?;
         if *options.origin("record") == Origin::Job {

@@ -12,6 +12,8 @@ from ._native import Error, Gpu, Placement, Task, bind, bind_to_gpu, plan
 
 __all__ = ["Error", "Gpu", "Placement", "Task", "Workers", "bind", "bind_to_gpu", "plan"]
 
+_IMPORTER = os.getpid()
+
 
 class Workers:
     """The initializer of a pool of `size` processes, which gives each a share of its own.
@@ -47,7 +49,7 @@ class Workers:
                     fcntl.lockf(seats, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, rank)
                 except (BlockingIOError, PermissionError):
                     continue
-                Workers.task = bind(rank, self._size, self._options)
+                Workers.task = _native.bind_worker(rank, self._size, self._options, os.getpid() != _IMPORTER)
                 return
             # The worker that this one replaces may not be gone yet.
             time.sleep(0.01)

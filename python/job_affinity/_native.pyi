@@ -1,12 +1,13 @@
 import os
 from typing import final
 
-__all__ = ["Error", "Gpu", "Placement", "Task", "bind", "bind_to_gpu", "check_workers", "plan"]
+__all__ = ["Error", "Gpu", "Placement", "Task", "bind", "bind_to_gpu", "bind_worker", "check_workers", "plan"]
 
 class Error(Exception): ...
 
 @final
 class Gpu:
+    def __new__(cls, index: int, uuid: str | None, pci: str | None) -> Gpu: ...
     @property
     def index(self) -> int: ...
     @property
@@ -16,6 +17,7 @@ class Gpu:
 
 @final
 class Task:
+    def __new__(cls, cpus: list[int], gpus: list[Gpu], variables: dict[str, str | None]) -> Task: ...
     @property
     def cpus(self) -> list[int]: ...
     @property
@@ -25,6 +27,7 @@ class Task:
 
 @final
 class Placement:
+    def __new__(cls, tasks: list[Task], messages: list[str]) -> Placement: ...
     @property
     def tasks(self) -> list[Task]: ...
     @property
@@ -32,6 +35,7 @@ class Placement:
 
 def bind(rank: int | None = None, size: int | None = None, options: str = "") -> Task: ...
 def bind_to_gpu(device: int = 0, options: str = "") -> Task: ...
+def bind_worker(rank: int, size: int, options: str, is_forked: bool) -> Task: ...
 def check_workers(size: int, options: str) -> None: ...
 def plan(
     tasks: int,

@@ -32,6 +32,9 @@ pub struct Told {
     /// The number of tasks on this node [default: from the launcher]
     #[cfg_attr(feature = "cli", arg(long = "local-size", value_name = "N"))]
     pub size: Option<usize>,
+    /// It is known to be a worker, whatever its launcher's variables say.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub is_worker: bool,
 }
 
 impl Told {
@@ -39,7 +42,8 @@ impl Told {
     /// A launcher's very task that is told its own place is no worker.
     pub fn launcher(self, variables: &Variables) -> Option<&'static Launcher> {
         let is_task = |launcher: &&Launcher| {
-            !launcher.has_in_same_task(&Process::parent(), variables)
+            !self.is_worker
+                && !launcher.has_in_same_task(&Process::parent(), variables)
                 && launcher.seat(variables) == self.rank.zip(self.size)
         };
         innermost(variables).filter(|launcher| self.rank.is_none() || is_task(launcher))
@@ -73,7 +77,7 @@ impl<'a> Seat<'a> {
         self.launcher?.rank_in_job(self.variables)
     }
 
-    /// Those of all the node's tasks, which under a cyclic map only each of them knows. Without a
+    /// Those of all the node's tasks, which some launchers tell only each of them. Without a
     /// launcher that has ranks of its own, none.
     pub fn job_ranks(&self) -> Result<Vec<u32>> {
         const PATIENCE: Duration = Duration::from_secs(120);
@@ -86,11 +90,22 @@ impl<'a> Seat<'a> {
                 launcher.job_rank
             )
         };
-        if self.size == 1 {
-            Ok(vec![own])
-        } else {
-            self.meet("ranks", &own, PATIENCE).context("no-gpu")
-        }
+        let listed = match launcher.family {
+            _ if self.size == 1 => Some(vec![own]),
+            Family::Flux if number(self.variables, "FLUX_JOB_NNODES")? == 1 => {
+                Some((0..self.size as u32).collect())
+            }
+            Family::Flux => {
+                flux_local_ranks(self.variables).map(|all| all.iter().map(|rank| rank.0).collect())
+            }
+            Family::Slurm => self
+                .variables
+                .get("SLURM_GTIDS")
+                .and_then(|list| list.split(',').map(|rank| rank.parse().ok()).collect()),
+            _ => None,
+        };
+        let listed = listed.filter(|ranks| ranks.len() == self.size && ranks[self.rank] == own);
+        listed.map_or_else(|| self.meet("ranks", &own, PATIENCE).context("no-gpu"), Ok)
     }
 
     pub fn is_under(&self, family: Family) -> bool {
@@ -195,7 +210,9 @@ impl Launcher {
     fn local_size(&self, variables: &Variables) -> Result<usize> {
         let size = match self.family {
             _ if !variables.contains_key(self.size) => None,
-            Family::Flux if number(variables, "FLUX_JOB_NNODES")? > 1 => flux_local_size(variables),
+            Family::Flux if number(variables, "FLUX_JOB_NNODES")? > 1 => {
+                flux_local_ranks(variables).map(|ranks| ranks.len())
+            }
             Family::Slurm => Slurm::new(variables).local_tasks(),
             _ => Some(number(variables, self.size)?),
         };
@@ -209,12 +226,12 @@ impl Launcher {
     }
 }
 
-/// Flux has no variable for it, but the job's task map has one set of ranks for each node.
-fn flux_local_size(variables: &Variables) -> Option<usize> {
+/// Flux has no variable for them, but the job's task map has one set of ranks for each node.
+fn flux_local_ranks(variables: &Variables) -> Option<IdSet<Rank>> {
     // The map is posted once every shell of the job has started, which one may never do.
     let words = ["120", "flux", "job", "taskmap", "--to=raw", variables.get("FLUX_JOB_ID")?];
     let map = String::from_utf8(Command::new("timeout").args(words).output().ok()?.stdout).ok()?;
     let own = Rank(number(variables, "FLUX_TASK_RANK").ok()? as u32);
     let mut nodes = map.split(';').filter_map(|ranks| ranks.parse::<IdSet<Rank>>().ok());
-    nodes.find(|ranks| ranks.contains(own)).map(|ranks| ranks.len())
+    nodes.find(|ranks| ranks.contains(own))
 }

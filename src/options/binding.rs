@@ -59,6 +59,8 @@ impl<T> Binding<T> {
 pub trait MapEntry: Sized {
     /// What to write in place of an empty one.
     const FOR_EMPTY: &str;
+    /// What may follow the last one.
+    const AFTER_LAST: &[char];
 
     fn parse(text: &str) -> Result<Self>;
 }
@@ -96,8 +98,8 @@ impl<T: MapEntry> FromStr for Binding<T> {
 }
 
 fn parse_map<T: MapEntry>(list: &str) -> Result<Vec<T>> {
-    let list = list.trim_end_matches([';', ' ']);
-    if list.is_empty() {
+    let list = list.trim_end_matches(T::AFTER_LAST);
+    if list.trim_matches([';', ' ']).is_empty() {
         bail!("the map is empty; list one set for each task, as in 'map:0-3;4-7'");
     }
     let entry = |(task, text): (usize, &str)| match text.trim() {
@@ -110,6 +112,7 @@ fn parse_map<T: MapEntry>(list: &str) -> Result<Vec<T>> {
 
 impl MapEntry for IdSet<Cpu> {
     const FOR_EMPTY: &str = "give each task its CPUs";
+    const AFTER_LAST: &[char] = &[';', ' '];
 
     fn parse(text: &str) -> Result<Self> {
         parse_bitmap(text)
@@ -131,6 +134,8 @@ pub enum GpuChoice {
 
 impl MapEntry for GpuChoice {
     const FOR_EMPTY: &str = "for a task without a GPU, write none";
+    // An empty last entry could mean none, and would get the first GPU.
+    const AFTER_LAST: &[char] = &[];
 
     fn parse(text: &str) -> Result<Self> {
         let is_uuid = |word: &str| matches!(word.to_uppercase().get(..4), Some("GPU-" | "MIG-"));

@@ -6,8 +6,13 @@ use crate::node::{Gpu, Node};
 use crate::options::Reserve;
 use crate::{CoreId, IdSet};
 
-/// For so many `tasks` with GPUs. `None` if their allocation is not the cause, or nothing would mend it.
-pub fn nearer_request(node: &Node, allocation: &Allocation, tasks: usize) -> Option<String> {
+/// For so many `tasks` with GPUs, of `all_tasks`. `None` if their allocation is not the cause, or nothing would mend it.
+pub fn nearer_request(
+    node: &Node,
+    allocation: &Allocation,
+    tasks: usize,
+    all_tasks: usize,
+) -> Option<String> {
     let gpus = Vec::from_iter(allocation.gpus.iter().map(|held| &held.gpu));
     let is_far_on = |cores: &IdSet<CoreId>| {
         solver::cores_and_gpus(node, cores, &gpus, tasks, None).0.iter().any(|task| {
@@ -25,9 +30,14 @@ pub fn nearer_request(node: &Node, allocation: &Allocation, tasks: usize) -> Opt
             .all(has_near)
             .then(|| "to be near, give cores=near, which leaves the far cores idle".to_owned());
     } else if is_far_on(&all) {
-        return Some("to be near, ask for the whole node with -x and give cores=near, or run the job inside `flux alloc`".to_owned());
+        return Some(
+            "to be near, ask for the whole node with -N and -x, and give cores=near".to_owned(),
+        );
     }
-    let mut advice = "to be near, ask for the whole node with -x".to_owned();
+    let mut advice = "to be near, ask for the whole node with -N and -x".to_owned();
+    if tasks < all_tasks {
+        return Some(advice);
+    }
     if all.len().is_multiple_of(tasks) {
         advice += &format!(", or with -c{}", all.len() / tasks);
     }

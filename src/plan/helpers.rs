@@ -22,23 +22,26 @@ pub fn cpus_of(node: &Node, job: &Job, task: &TaskPlan) -> IdSet<Cpu> {
 pub fn name(node: &Node, job: &Job, plan: &mut Plan) {
     let (wanted, bound) =
         (job.options.helper_cores, plan.tasks.iter().filter(|task| task.cpus.is_some()));
-    let has_too_few = bound.clone().any(|task| task.cores.len() <= wanted);
-    if has_too_few {
-        let warning = format!(
-            "helper-cores={wanted}, but a task has too few cores and so gets fewer helpers"
-        );
-        plan.warnings.push(warning + "; ask for more cores a task");
+    let mut short = bound.clone().filter(|task| task.cores.len() <= wanted).peekable();
+    if short.peek().is_some() {
+        let is_by_role = !job.allocation.gpus.is_empty() && short.all(|task| task.gpus.is_empty());
+        let remedy = if is_by_role { "raise no-gpu-cores" } else { "ask for more cores a task" };
+        plan.warnings.push(format!("helper-cores={wanted}, but a task has too few cores, so its helpers share them; {remedy}"));
     }
-    // Libraries take such a list by local rank, so one with a gap would give tasks each other's cores.
-    let firsts = bound.flat_map(|task| cores_of(node, job, task)).filter_map(|cpus| cpus.first());
-    let of_node = (!has_too_few).then(|| join(firsts, ","));
+    // Libraries take this list by local rank, so every task has as many entries.
+    let entries = |task: &TaskPlan| {
+        let firsts = cores_of(node, job, task).into_iter().filter_map(|cpus| cpus.first());
+        let shared = task.cpus.as_ref().and_then(IdSet::first).into_iter().cycle();
+        firsts.chain(shared).take(wanted)
+    };
+    let of_node = join(bound.flat_map(entries), ",");
     for task in &mut plan.tasks {
         let own = join(cpus_of(node, job, task).iter(), ",");
         if !own.is_empty() {
             task.env.tune(HELPER_CPUS, own);
-            if let Some(list) = &of_node {
-                task.env.tune(NODE_HELPER_CPUS, list.clone());
-            }
+        }
+        if task.cpus.is_some() {
+            task.env.tune(NODE_HELPER_CPUS, of_node.clone());
         }
     }
 }

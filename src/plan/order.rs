@@ -1,7 +1,7 @@
 //! Numbers the tasks, and orders the lists of GPUs that they see.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::TaskPlan;
 use crate::job::{Job, tiles};
@@ -51,13 +51,45 @@ pub fn renumber(node: &Node, job: &Job, gpus: &[&Gpu], tasks: &mut Vec<TaskPlan>
             take_turns(tasks, false, |task| first_core(task).map(|core| core.numa));
         }
     }
-    let counts_tiles = intel.is_some_and(|gpu| {
-        tiles::is_flat(&job.inherited).unwrap_or(gpu.flat) && tiles::tiles_of(gpu).len() > 1
-    });
+    let counts_tiles = intel.is_some_and(|gpu| entries_of(job, gpu) > 1);
     if (lists_all || order == Order::Gpu) && !gpus.is_empty() && !counts_tiles {
         // A program takes entry i modulo the length, so the GPUs with a task more must lead.
         take_turns(tasks, lists_all, |task| task.gpus.first().copied());
     }
+}
+
+/// How many devices a program sees for a GPU.
+fn entries_of(job: &Job, gpu: &Gpu) -> usize {
+    let is_flat = gpu.vendor == Vendor::Intel && tiles::is_flat(&job.inherited).unwrap_or(gpu.flat);
+    if is_flat { tiles::tiles_of(gpu).len().max(1) } else { 1 }
+}
+
+/// Under `visible=all`, tasks without a GPU shift the others' numbers. This moves each of those
+/// `tasks` to a number whose entry is its GPU, and returns a number for which there is none.
+pub fn around_roles(
+    job: &Job,
+    gpus: &[&Gpu],
+    lacks_gpu: &[bool],
+    tasks: &mut Vec<TaskPlan>,
+) -> Option<usize> {
+    let ids = Vec::from_iter((0..lacks_gpu.len()).filter(|&id| !lacks_gpu[id]));
+    let length: usize = gpus.iter().map(|gpu| entries_of(job, gpu)).sum();
+    let is_fixed = gpus.iter().any(|gpu| gpu.vendor == Vendor::Intel);
+    if !is_fixed && ids.len() <= length {
+        // The list can follow the tasks, unless two need one entry.
+        let mut entries = BTreeSet::new();
+        return ids.into_iter().find(|id| !entries.insert(id % length));
+    }
+    let shift = if is_fixed { 0 } else { ids[0] };
+    let mut by_entry = vec![VecDeque::new(); length];
+    for (id, task) in std::mem::take(tasks).into_iter().enumerate() {
+        by_entry[id % length].push_back(task);
+    }
+    let matched = Vec::from_iter(ids.iter().map(|id| by_entry[(id - shift) % length].pop_front()));
+    let unmatched = matched.iter().position(Option::is_none).map(|at| ids[at]);
+    let mut others = by_entry.into_iter().flatten();
+    tasks.extend(matched.into_iter().filter_map(|task| task.or_else(|| others.next())));
+    unmatched
 }
 
 /// The list of `visible=all`: each task's first GPU at its own entry where that is free, and the

@@ -7,7 +7,7 @@ use super::{Changes, Nearness, helpers, maps, near, order, roles, solver, variab
 use crate::job::{Job, Slots, reserved_cpus};
 use crate::machine::Machine;
 use crate::node::{Gpu, Node};
-use crate::options::{Cores, Mem, Mode, NoGpu, Origin, SCHEDULE, Threads};
+use crate::options::{Cores, Mem, Mode, NoGpu, Origin, SCHEDULE, Threads, Visible};
 use crate::variables::SCHEDULE_VARIABLE;
 use crate::{CoreId, Cpu, IdSet, NumaId, Result, bail};
 
@@ -258,6 +258,17 @@ impl Planner<'_> {
         }
         if !is_mapped && (has_shares || has_own_gpus) {
             order::renumber(node, self.job, &self.gpus, tasks);
+        }
+        if options.visible == Visible::All
+            && has_own_gpus
+            && !is_mapped
+            && self.lacks_gpu.contains(&true)
+            && let Some(id) = order::around_roles(self.job, &self.gpus, &self.lacks_gpu, tasks)
+        {
+            self.plan.warnings.push(format!(
+                "visible=all: no-gpu leaves local task {id} a device of that number which is not its own; \
+                 name the node's last tasks, or drop visible=all"
+            ));
         }
         *tasks = roles::interleave(&self.lacks_gpu, take(tasks), take(&mut self.aside));
         let mut has_far_task = false;

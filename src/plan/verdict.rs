@@ -106,7 +106,7 @@ pub fn far_gpus(node: &Node, job: &Job, plan: &Plan) -> Vec<String> {
     let is_near = with_gpus.clone().all(|task| task.nearness(node, job).verdict == Verdict::Near);
     let is_divided =
         *job.options.gpu_mode() == Mode::PerTask && *job.options.cpu_mode() == Mode::PerTask;
-    let advice =
-        (is_divided && !is_near).then(|| nearer_request(node, &job.allocation, with_gpus.count()));
+    let advice = (is_divided && !is_near)
+        .then(|| nearer_request(node, &job.allocation, with_gpus.count(), plan.tasks.len()));
     far.into_iter().map(explain).chain(advice.flatten()).collect()
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -44,6 +45,10 @@ def planned(tasks, options="", **where):
     return [[task.cpus, task.variables["ROCR_VISIBLE_DEVICES"]] for task in placement.tasks]
 
 
+def stand_in(folder, library):
+    subprocess.run(["cc", "-shared", "-fPIC", f"-Wl,-soname,{library}", "-o", folder / "runtime.so", ROOT / "tests/tools/stand-in-runtime.c"], check=True)
+
+
 def recipe(word):
     """The block of the manual that has a word."""
     (block,) = [code for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S) if word in code]
@@ -61,6 +66,10 @@ def test_plan_gives_typed_objects_that_agree_with_the_command():
     with pytest.raises(job_affinity.Error, match="did you mean 'threads'"):
         job_affinity.plan(1, "thread=first", topology="tioga")
     exec(recipe("plan("))
+    placement = job_affinity.plan(2, topology="tioga")
+    assert pickle.loads(pickle.dumps(placement)) == placement and len({*placement.tasks[0].gpus}) == 4
+    with pytest.raises(job_affinity.Error, match="rank is -1"):
+        job_affinity.bind(-1, 2)
 
 
 def test_bind_reaches_every_thread_and_the_memory_policy(tmp_path):
@@ -95,7 +104,7 @@ for rank, size, options in (3, 8, "omp=on"), (0, 4, ""), (9, 4, ""):
     ("libcuda.so.1", "cuInit", "CUDA"), ("libhsa-runtime64.so.1", "hsa_init", "ROCr"), ("libze_loader.so.1", "zeInit", "Level Zero"),
 ])
 def test_bind_fails_once_a_runtime_has_started(tmp_path, library, start, name):
-    subprocess.run(["cc", "-shared", "-fPIC", f"-Wl,-soname,{library}", "-o", tmp_path / "runtime.so", ROOT / "tests/tools/stand-in-runtime.c"], check=True)
+    stand_in(tmp_path, library)
     code = f"""
 import ctypes
 runtime = ctypes.CDLL("./runtime.so")
@@ -118,6 +127,33 @@ def test_bind_to_gpu_takes_the_cores_beside_it_and_leaves_the_variables(tmp_path
     far = "import warnings\nwith warnings.catch_warnings(record=True) as said:\n    job_affinity.bind_to_gpu()\nshow([seen()[0], str(said[0].message)])"
     [[cpus, warning]] = run(tmp_path, far, "taskset", "-c", "0-3", env=lists)
     assert cpus == [0, 1, 2, 3] and "beside GPU 0" in warning
+
+
+def test_bind_to_gpu_keeps_the_gpu_of_an_earlier_bind(tmp_path):
+    code = "job_affinity.bind(3, 8); job_affinity.bind_to_gpu(); show(seen()); job_affinity.bind(0, 2); show(seen())"
+    assert run(tmp_path, code) == [planned(8)[3], planned(2)[0]]
+
+
+POOL_OF_TWO = """
+import multiprocessing
+def share(_):
+    time.sleep(1)
+    return job_affinity.Workers.task
+with multiprocessing.get_context("fork").Pool(2, job_affinity.Workers(2)) as pool:
+    for task in pool.map(share, range(2), chunksize=1):
+        show([task.cpus, task.variables["ROCR_VISIBLE_DEVICES"]])
+"""
+
+
+def test_a_launchers_tasks_each_have_a_pool_of_the_same_size(tmp_path):
+    need(shutil.which("mpiexec.hydra"), "tools", "MPICH is not installed")
+    assert sorted(run(tmp_path, "job_affinity.bind()" + POOL_OF_TWO, "mpiexec.hydra", "-n", "2")) == sorted(planned(4))
+
+
+def test_workers_that_are_forked_after_a_runtime_has_started_still_work(tmp_path):
+    stand_in(tmp_path, "libhsa-runtime64.so.1")
+    start = "import ctypes; output = os.dup(1); os.dup2(2, 1); ctypes.CDLL('./runtime.so').hsa_init(); ctypes.CDLL(None).fflush(None); os.dup2(output, 1)"
+    assert sorted(run(tmp_path, start + POOL_OF_TWO, env={"STAND_IN_GPUS": "0000:d1:00.0=GPU-0de1000000000004"})) == sorted(planned(2))
 
 
 # It returns once eight workers have called it.

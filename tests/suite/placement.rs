@@ -200,7 +200,7 @@ fn cores_follow_a_gpu_map_optimally() {
 #[test]
 fn gpus_follow_a_cpu_map_optimally() {
     use pathfinding::prelude::{Matrix, kuhn_munkres};
-    for seed in rounds(300) {
+    for seed in rounds(1000) {
         let rng = &mut Rng::with_seed(seed);
         let node = random_node(rng, 4, 6);
         let (_, gpus, tasks) = random_job(rng, &node, 8);

@@ -28,9 +28,10 @@ fn case_49_no_task_is_sacrificed_and_the_nearer_request_is_named() {
     near.sort_unstable();
     assert_eq!(near, [4, 4, 7, 7, 7, 7, 7, 7]);
 
-    let advice = "with -x, or with -c8; reserve=first-per-l3 then leaves each task its 7 cores";
+    let advice =
+        "with -N and -x, or with -c8; reserve=first-per-l3 then leaves each task its 7 cores";
     assert_mentions(&plan_text("frontier -n8 -c7 -g1"), &[advice, "frontier is a model"]);
-    for near in ["-n8 -c7 -g1 -x", "-n8 -c8 -g1 -oreserve=first-per-l3"] {
+    for near in ["-N1 -n8 -c7 -g1 -x", "-n8 -c8 -g1 -oreserve=first-per-l3"] {
         let text = plan_text(&format!("frontier {near}"));
         assert!(text.matches(" near ").count() == 8 && !text.contains("to be near"), "{text}");
     }
@@ -75,11 +76,57 @@ fn case_50_rank_0_has_one_core_and_no_gpu() {
         &planned(&tioga, "0-3", "0", 2, "no-gpu=0,no-gpu-cores=8").warnings[0],
         &["get 3 in all"],
     );
+    assert_refused(&["plan", "--topology=tioga", "-n3", "-omap:4;5;"], &["entry 2", "write none"]);
+    assert!(!plan_text("tuolumne -N1 -n2 -g2 -ono-gpu=0").contains("-c"));
     assert_refused(&["plan", "--topology=tioga", "-n3", "-omap:4;;5"], &["entry 1", "write none"]);
     assert_refused(
         &["plan", "--topology=tioga", "-n3", "-ono-gpu=0,no-gpu-cores=rest"],
         &["give a number"],
     );
+}
+
+#[test]
+fn with_one_list_for_all_each_tasks_number_is_its_gpus_or_it_is_warned() {
+    let (tioga, aurora) = (node(&model_file("tioga")), node(&model_file("aurora")));
+    for (tasks, without) in [(7, 0), (7, 6), (13, 4)] {
+        let mut job =
+            request(&aurora, "all", "all", tasks, &format!("no-gpu={without},visible=all"));
+        job.inherited.insert("ZE_FLAT_DEVICE_HIERARCHY".into(), "COMPOSITE".into());
+        let plan = plan(&aurora, &job).unwrap();
+        let is_own = |(id, task): (usize, &crate::plan::TaskPlan)| {
+            task.devices(&job).iter().all(|gpu| gpu.index.0 as usize == id % 6)
+        };
+        let is_possible = without % 6 == 0;
+        assert_eq!(
+            (plan.tasks.iter().enumerate().all(is_own), plan.warnings.is_empty()),
+            (is_possible, is_possible)
+        );
+    }
+    assert_mentions(
+        &planned(&tioga, "all", "0-3", 6, "no-gpu=1,3,visible=all").warnings[0],
+        &["local task 4"],
+    );
+    let Some(flux) = RealFlux::start(&Setup::on(&topology("tioga"))) else { return };
+    let job = "flux run -N1 -n9 -x -o affinity=no-gpu=0,visible=all";
+    let [alone, twice] =
+        ["", "$CHECK exec -o omp=on --"].map(|exec| flux.script(&format!("{job} {exec} $PROBE")));
+    assert_eq!((twice.masks(), sizes(&twice)), (alone.masks(), sizes(&alone)));
+}
+
+#[test]
+fn plan_inside_an_allocation_chooses_ids_as_its_scheduler_does() {
+    let Some(flux) = RealFlux::start(&Setup::on(&topology("tioga"))) else { return };
+    for (allocation, job) in [("-N1 -x", "-n4 -c7 -g1"), ("-n1 -c32 -g2", "-n2 -c4 -g1")] {
+        let script =
+            format!("$CHECK plan {job} >&2; flux run -o gpu-affinity=per-task {job} $PROBE");
+        let run = flux.script(&format!("flux alloc {allocation} sh -c '{script}'"));
+        assert!(!run.tasks.is_empty() && !run.log.contains("to be near"), "{}", run.log);
+        assert!(
+            run.masks().iter().all(|mask| run.log.contains(&format!(" {mask} "))),
+            "{}",
+            run.log
+        );
+    }
 }
 
 #[test]
@@ -203,7 +250,7 @@ fn helper_cores_stay_in_the_mask_and_are_kept_from_openmp() {
     assert_eq!(values(&short, "JOB_AFFINITY_HELPER_CPUS"), ["1,65", "-"]);
     assert_eq!(
         (values(&short, "JOB_AFFINITY_NODE_HELPER_CPUS"), short.warnings.len()),
-        (vec!["-"; 2], 1)
+        (vec!["1,8"; 2], 1)
     );
 }
 

@@ -1,8 +1,9 @@
-//! What `flux run` would be given for its flags, on idle nodes and by Flux's usual scheduler.
+//! What `flux run` would be given for its flags, on idle nodes.
 
 use super::spread::Part;
 use crate::cli::output::counted;
 use crate::launcher::flux::RankResources;
+use crate::schedule::{Demand, Layout, choose};
 use crate::{IdSet, Rank, Result, bail, limits};
 
 #[derive(Default, PartialEq, clap::Args)]
@@ -18,7 +19,7 @@ pub struct Request {
     #[arg(short, long, value_name = "N")]
     gpus_per_task: Option<u32>,
     /// Hold whole nodes
-    #[arg(short = 'x', long)]
+    #[arg(short = 'x', long, requires = "nodes")]
     exclusive: bool,
 }
 
@@ -27,8 +28,14 @@ impl Request {
         *self != Self::default()
     }
 
-    /// `whole` is what one node has. Without a number of tasks, each node is held whole for one.
-    pub fn parts(&self, tasks: Option<usize>, whole: &RankResources) -> Result<Vec<Part>> {
+    /// `whole` is what one node has. Without a number of tasks, each node is held whole for one. A
+    /// scheduler with a `layout` chooses ids by it, and any other gives the lowest.
+    pub fn parts(
+        &self,
+        tasks: Option<usize>,
+        whole: &RankResources,
+        layout: Option<&Layout>,
+    ) -> Result<Vec<Part>> {
         let (cores, gpus) =
             (self.cores_per_task.unwrap_or(1) as usize, self.gpus_per_task.unwrap_or(0) as usize);
         let is_exclusive = self.exclusive || tasks.is_none() && self.nodes.is_some();
@@ -56,6 +63,17 @@ impl Request {
                 cores: whole.cores.iter().take(tasks * cores).collect(),
                 gpus: whole.gpus.iter().take(tasks * gpus).collect(),
             };
+            let (free_cores, free_gpus) =
+                (whole.cores.iter().collect(), whole.gpus.iter().collect());
+            let demand =
+                Demand { tasks, cores_per_task: cores, gpus_per_task: gpus, free_cores, free_gpus };
+            let near = layout.map(|layout| choose(layout, &demand)).map(|choice| RankResources {
+                cores: choice.cores.into_iter().collect(),
+                gpus: choice.gpus.into_iter().collect(),
+            });
+            let first = near
+                .filter(|near| near.cores.within(&whole.cores).len() == first.cores.len())
+                .unwrap_or(first);
             let ranks = (nodes > 1).then(|| IdSet::from_iter(ranks.map(|rank| Rank(rank as u32))));
             Part {
                 ranks,
@@ -65,7 +83,10 @@ impl Request {
             }
         };
         let (each, fuller) = (tasks / nodes, tasks % nodes);
-        let groups = [(0..fuller, each + 1), (fuller..nodes, each)];
+        let groups = match self.nodes {
+            Some(_) => [(0..fuller, each + 1), (fuller..nodes, each)],
+            None => [(0..tasks / room, room), (tasks / room..nodes, tasks % room)],
+        };
         Ok(groups.into_iter().filter(|(ranks, _)| !ranks.is_empty()).map(part).collect())
     }
 }

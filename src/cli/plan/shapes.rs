@@ -11,6 +11,7 @@ use crate::launcher::flux::{Broker, Instance, RankResources};
 use crate::machine::{DriverFiles, Machine};
 use crate::options::{NoGpu, Options};
 use crate::plan::{Placement, TaskPlan, place};
+use crate::schedule::Layout;
 use crate::{Context, IdSet, Rank, Result, bail, limits, variables};
 
 pub struct Shape {
@@ -37,7 +38,7 @@ pub fn of_job(arguments: &Arguments, here: &Here) -> Result<Vec<Shape>> {
         _ => None,
     };
     let mut shapes: Vec<Shape> = Vec::new();
-    let mut parts = parts(arguments, &local)?;
+    let mut parts = parts(arguments, here, &local)?;
     if let NoGpu::Ranks(named) = &local.options.no_gpu
         && !named.is_empty()
     {
@@ -64,10 +65,16 @@ pub fn of_job(arguments: &Arguments, here: &Here) -> Result<Vec<Shape>> {
     Ok(shapes)
 }
 
-fn parts(arguments: &Arguments, local: &Target) -> Result<Vec<Part>> {
+fn parts(arguments: &Arguments, here: &Here, local: &Target) -> Result<Vec<Part>> {
     if arguments.request.is_given() {
         let whole = RankResources { cores: local.machine.node.core_ids(), gpus: local.table.ids() };
-        return arguments.request.parts(arguments.tasks, &whole);
+        let layout = if here.broker.as_ref().is_some_and(Broker::has_layouts) {
+            let held = local.table.grant(&local.machine.node, &whole.gpus)?.gpus;
+            Some(Layout::of(&local.machine, &held, &local.options))
+        } else {
+            None
+        };
+        return arguments.request.parts(arguments.tasks, &whole, layout.as_ref());
     }
     let tasks = arguments.tasks.unwrap_or(1);
     let resources = match (&arguments.resources, arguments.rank) {

@@ -88,7 +88,7 @@ pub fn gpu_findings(machine: &Machine, tasks: &[Task]) -> Vec<Finding> {
             return Kind::Far.found(evidence);
         }
         let finding = otherwise.found(evidence);
-        let advice = nearer_request(&machine.node, &allocation, count);
+        let advice = nearer_request(&machine.node, &allocation, count, tasks.len());
         Finding { remedy: advice.map_or(finding.remedy, Into::into), ..finding }
     };
     if let Some(far) = having(Verdict::Far) {

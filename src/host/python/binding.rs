@@ -48,8 +48,17 @@ pub fn take_messages() -> Vec<(Level, String)> {
     std::mem::take(&mut MESSAGES.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-pub fn as_task(told: Told, list: &str) -> Result<Bound> {
-    bind(|variables| plan_task(told, list, variables))
+/// What a bind is to do about the variables that choose GPUs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum GpuVariables {
+    Set,
+    /// A runtime that the parent started works in no forked child, so it cannot open a wrong GPU.
+    SetAfterFork,
+    Keep,
+}
+
+pub fn as_task(told: Told, list: &str, gpus: GpuVariables) -> Result<Bound> {
+    bind(gpus, |variables| plan_task(told, list, variables))
 }
 
 /// Plans as a child of this process would.
@@ -79,7 +88,7 @@ fn plan_task(told: Told, list: &str, variables: &Variables) -> Result<Placement>
 }
 
 pub fn beside_gpu(device: usize, list: &str) -> Result<Bound> {
-    bind(|variables| {
+    bind(GpuVariables::Keep, |variables| {
         let (machine, mask) = (this_machine()?, sys::current_cpus()?);
         let (node, shown) = (&machine.node, visible::gpus(&machine.node, variables));
         let Some(gpu) = shown.get(device) else {
@@ -127,7 +136,7 @@ fn this_machine() -> Result<Machine> {
 }
 
 /// Plans from what the process first had. If that fails, it stays as it is.
-fn bind(plan: impl FnOnce(&Variables) -> Result<Placement>) -> Result<Bound> {
+fn bind(gpus: GpuVariables, plan: impl FnOnce(&Variables) -> Result<Placement>) -> Result<Bound> {
     let (now, mask, process) = (variables::current(), sys::current_cpus()?, std::process::id());
     logging::start(keep_message, now.get(variables::LOG).map(String::as_str));
     let earlier = BEFORE.lock().unwrap_or_else(PoisonError::into_inner).clone();
@@ -136,6 +145,10 @@ fn bind(plan: impl FnOnce(&Variables) -> Result<Placement>) -> Result<Bound> {
     let mut before = earlier.filter(|earlier| earlier.process == process).unwrap_or(fresh);
     // What the program has set since is its own.
     before.changed.retain(|&name, [_, ours]| now.get(name) == ours.as_ref());
+    let is_kept = |name: &&str| {
+        gpus == GpuVariables::Keep && (GPU_VARIABLES.contains(name) || *name == variables::ZE_ORDER)
+    };
+    let mut kept = BTreeMap::from_iter(before.changed.extract_if(.., |name, _| is_kept(name)));
     let mut original = now.clone();
     for (&name, [old, _]) in &before.changed {
         original.remove(name);
@@ -143,7 +156,8 @@ fn bind(plan: impl FnOnce(&Variables) -> Result<Placement>) -> Result<Bound> {
     }
     CpuMask::new(&before.cpus).apply().context("restoring the mask")?;
     let bound = plan(&original)
-        .and_then(|placement| apply_to_process(&placement, &mut before, &now, &original));
+        .and_then(|placement| apply_to_process(&placement, gpus, &mut before, &now, &original));
+    before.changed.append(&mut kept);
     match &bound {
         Ok(_) => *BEFORE.lock().unwrap_or_else(PoisonError::into_inner) = Some(before),
         Err(_) => _ = CpuMask::new(&mask).apply(),
@@ -153,6 +167,7 @@ fn bind(plan: impl FnOnce(&Variables) -> Result<Placement>) -> Result<Bound> {
 
 fn apply_to_process(
     placement: &Placement,
+    gpus: GpuVariables,
     before: &mut Before,
     now: &Variables,
     original: &Variables,
@@ -172,11 +187,17 @@ fn apply_to_process(
     if !too_late.is_empty()
         && let Some(runtime) = sys::started::runtime()
     {
-        bail!(
-            "{runtime} has started in this process, and would not see a new {}; call bind before anything uses a GPU, \
+        if gpus == GpuVariables::SetAfterFork {
+            log::warn!(
+                "{runtime} had started before this worker was forked, so it can use no GPU; use the start method spawn"
+            );
+        } else {
+            bail!(
+                "{runtime} has started in this process, and would not see a new {}; call bind before anything uses a GPU, \
              or bind_to_gpu for the cores alone",
-            join(too_late, ", ")
-        );
+                join(too_late, ", ")
+            );
+        }
     }
     placement.log();
     if std::mem::replace(&mut before.had_our_policy, own.memory.is_some()) {

@@ -14,7 +14,9 @@ pyo3::create_exception!(
 
 impl From<crate::Error> for PyErr {
     fn from(error: crate::Error) -> Self {
-        Error::new_err(error.to_string())
+        Error::new_err(
+            error.to_string().replace("--local-rank", "rank").replace("--local-size", "size"),
+        )
     }
 }
 
@@ -27,17 +29,22 @@ mod _native {
     use log::Level;
     use pyo3::exceptions::PyRuntimeWarning;
     use pyo3::prelude::*;
+    use pyo3::types::PyType;
 
     #[pymodule_export]
     use super::Error;
-    use super::binding;
+    use super::binding::{self, GpuVariables};
     use crate::launcher::Told;
     use crate::node::models;
     use crate::{api, labelled};
 
+    type Variables = BTreeMap<String, Option<String>>;
+    /// What pickle makes an object from: its class, and the arguments for that.
+    type Recipe<'py, T> = (Bound<'py, PyType>, T);
+
     /// One GPU.
-    #[pyclass(module = "job_affinity", frozen, get_all, eq)]
-    #[derive(Clone, PartialEq)]
+    #[pyclass(module = "job_affinity", frozen, get_all, eq, hash, from_py_object)]
+    #[derive(Clone, PartialEq, Hash)]
     struct Gpu {
         /// The vendor's index.
         index: u32,
@@ -48,7 +55,7 @@ mod _native {
     }
 
     /// Where one task goes.
-    #[pyclass(module = "job_affinity", frozen, get_all, eq)]
+    #[pyclass(module = "job_affinity", frozen, get_all, eq, from_py_object)]
     #[derive(Clone, PartialEq)]
     struct Task {
         /// The kernel's numbers of its CPUs, ascending. Empty if it is left unbound.
@@ -56,11 +63,12 @@ mod _native {
         /// Its own GPUs.
         gpus: Vec<Gpu>,
         /// Each variable with its value, or with None if it is removed.
-        variables: BTreeMap<&'static str, Option<String>>,
+        variables: Variables,
     }
 
     /// Where a job's tasks go.
-    #[pyclass(module = "job_affinity", frozen, get_all)]
+    #[pyclass(module = "job_affinity", frozen, get_all, eq)]
+    #[derive(PartialEq)]
     struct Placement {
         /// The tasks, in local order.
         tasks: Vec<Task>,
@@ -70,6 +78,18 @@ mod _native {
 
     #[pymethods]
     impl Gpu {
+        #[new]
+        fn new(index: u32, uuid: Option<String>, pci: Option<String>) -> Self {
+            Self { index, uuid, pci }
+        }
+
+        fn __reduce__<'py>(
+            &self,
+            python: Python<'py>,
+        ) -> Recipe<'py, (u32, Option<String>, Option<String>)> {
+            (python.get_type::<Self>(), (self.index, self.uuid.clone(), self.pci.clone()))
+        }
+
         fn __repr__(&self) -> String {
             format!(
                 "<Gpu {} {}>",
@@ -81,6 +101,21 @@ mod _native {
 
     #[pymethods]
     impl Task {
+        #[new]
+        fn new(cpus: Vec<u32>, gpus: Vec<Gpu>, variables: Variables) -> Self {
+            Self { cpus, gpus, variables }
+        }
+
+        fn __reduce__<'py>(
+            &self,
+            python: Python<'py>,
+        ) -> Recipe<'py, (Vec<u32>, Vec<Gpu>, Variables)> {
+            (
+                python.get_type::<Self>(),
+                (self.cpus.clone(), self.gpus.clone(), self.variables.clone()),
+            )
+        }
+
         fn __repr__(&self) -> String {
             let cpus = crate::IdSet::from_iter(self.cpus.iter().copied().map(crate::Cpu));
             format!(
@@ -92,6 +127,15 @@ mod _native {
 
     #[pymethods]
     impl Placement {
+        #[new]
+        fn new(tasks: Vec<Task>, messages: Vec<String>) -> Self {
+            Self { tasks, messages }
+        }
+
+        fn __reduce__<'py>(&self, python: Python<'py>) -> Recipe<'py, (Vec<Task>, Vec<String>)> {
+            (python.get_type::<Self>(), (self.tasks.clone(), self.messages.clone()))
+        }
+
         fn __repr__(&self) -> String {
             format!("<Placement {}>", crate::join(self.tasks.iter().map(Task::__repr__), ", "))
         }
@@ -101,7 +145,14 @@ mod _native {
         fn from(api::Task { cpus, gpus, variables }: api::Task) -> Self {
             let gpus =
                 gpus.into_iter().map(|api::Gpu { index, uuid, pci }| Gpu { index, uuid, pci });
-            Self { cpus, gpus: gpus.collect(), variables: variables.into_iter().collect() }
+            Self {
+                cpus,
+                gpus: gpus.collect(),
+                variables: variables
+                    .into_iter()
+                    .map(|(name, value)| (name.into(), value))
+                    .collect(),
+            }
         }
     }
 
@@ -113,7 +164,7 @@ mod _native {
     #[pyfunction]
     #[pyo3(signature = (tasks, options = "", *, topology = None, cores = None, gpus = None))]
     fn plan(
-        tasks: usize,
+        tasks: i64,
         options: &str,
         topology: Option<PathBuf>,
         cores: Option<&str>,
@@ -124,7 +175,8 @@ mod _native {
             Some(path) => models::named(&path)
                 .map_or_else(|| api::Machine::from_file(&path), api::Machine::from_xml),
         };
-        let placement = machine?.place(&api::Job { cores, gpus, tasks, options })?;
+        let placement =
+            machine?.place(&api::Job { cores, gpus, tasks: count("tasks", tasks)?, options })?;
         Ok(Placement {
             tasks: placement.tasks.into_iter().map(Task::from).collect(),
             messages: placement.messages,
@@ -140,13 +192,13 @@ mod _native {
     /// Raises Error if it cannot, or if a GPU runtime has started and so has read other variables.
     #[pyfunction]
     #[pyo3(signature = (rank = None, size = None, options = ""))]
-    fn bind(
-        python: Python,
-        rank: Option<usize>,
-        size: Option<usize>,
-        options: &str,
-    ) -> PyResult<Task> {
-        finish(python, binding::as_task(Told { rank, size }, options))
+    fn bind(python: Python, rank: Option<i64>, size: Option<i64>, options: &str) -> PyResult<Task> {
+        let rank = rank.map(|rank| count("rank", rank)).transpose()?;
+        let size = size.map(|size| count("size", size)).transpose()?;
+        finish(
+            python,
+            binding::as_task(Told { rank, size, is_worker: false }, options, GpuVariables::Set),
+        )
     }
 
     /// Binds this process to its cores beside a GPU that a framework has given it, as Ray and Dask do.
@@ -154,14 +206,37 @@ mod _native {
     /// `device` counts among the GPUs that its variables leave visible, and those stay as they are.
     #[pyfunction]
     #[pyo3(signature = (device = 0, options = ""))]
-    fn bind_to_gpu(python: Python, device: usize, options: &str) -> PyResult<Task> {
-        finish(python, binding::beside_gpu(device, options))
+    fn bind_to_gpu(python: Python, device: i64, options: &str) -> PyResult<Task> {
+        finish(python, binding::beside_gpu(count("device", device)?, options))
     }
 
     /// Raises the Error that the workers of a pool would.
     #[pyfunction]
-    fn check_workers(size: usize, options: &str) -> PyResult<()> {
-        Ok(binding::check(Told { rank: Some(0), size: Some(size) }, options)?)
+    fn check_workers(size: i64, options: &str) -> PyResult<()> {
+        Ok(binding::check(worker(0, count("size", size)?), options)?)
+    }
+
+    /// Binds a worker of a pool.
+    #[pyfunction]
+    fn bind_worker(
+        python: Python,
+        rank: usize,
+        size: usize,
+        options: &str,
+        is_forked: bool,
+    ) -> PyResult<Task> {
+        let gpus = if is_forked { GpuVariables::SetAfterFork } else { GpuVariables::Set };
+        finish(python, binding::as_task(worker(rank, size), options, gpus))
+    }
+
+    fn worker(rank: usize, size: usize) -> Told {
+        Told { rank: Some(rank), size: Some(size), is_worker: true }
+    }
+
+    fn count(name: &str, value: i64) -> PyResult<usize> {
+        value
+            .try_into()
+            .map_err(|_| Error::new_err(format!("{name} is {value}, and cannot be negative")))
     }
 
     fn finish(python: Python, bound: crate::Result<binding::Bound>) -> PyResult<Task> {

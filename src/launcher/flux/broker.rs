@@ -93,6 +93,12 @@ impl Broker {
         Ok(is_job.then_some(path))
     }
 
+    /// Whether its scheduler has locality from us.
+    pub fn has_layouts(&self) -> bool {
+        let query = json!({ "key": "job-affinity.layouts", "namespace": "primary", "flags": 0 });
+        self.request(c"kvs.lookup", &query, 0).is_ok()
+    }
+
     pub fn rank(&self) -> Result<Rank> {
         let own = || self.attribute(c"rank")?.parse().map(Rank).context("broker attribute rank");
         self.remote.map_or_else(own, Ok)

@@ -66,10 +66,15 @@ impl EnclosingJob {
     }
 
     /// The site's options, and over them the job's keys. Its modes have done their work on the task.
-    pub fn defaults(&self, mut defaults: Options) -> Result<Options> {
-        for (name, value) in self.told.iter().flat_map(|told| &told.options) {
-            // Its roles, like its modes, were those of the job's own tasks.
-            if ![CPU, GPU, "no-gpu", "no-gpu-cores"].contains(&name.as_str()) {
+    pub fn defaults(&self, mut defaults: Options, is_its_task: bool) -> Result<Options> {
+        let given = self.told.iter().flat_map(|told| &told.options);
+        // So have its roles, unless a task must find its own GPU in the list of all.
+        let has_roles = is_its_task
+            && given
+                .clone()
+                .any(|(name, value)| name == "visible" && value.eq_ignore_ascii_case("all"));
+        for (name, value) in given {
+            if ![CPU, GPU].contains(&name.as_str()) && (has_roles || !name.starts_with("no-gpu")) {
                 defaults.set_from(Origin::Enclosing, name, value)?;
             }
         }

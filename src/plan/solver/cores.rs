@@ -223,14 +223,25 @@ impl Judge for EqualShares {
         let mut wanted = Table::new(vec![0; cores.len()]);
         for team in teams {
             for numa in catalog.kinds[team.kind].domains.iter() {
-                wanted[numa] += team.tasks * self.per_task.most;
+                wanted[numa] += team.tasks;
             }
         }
-        let given_by = |numa| wanted[numa].min(cores[numa] * self.per_core.most);
-        let given = cores.ids().map(given_by).sum();
+        let given = |per_task: usize, per_core: usize| -> usize {
+            cores.ids().map(|numa| (wanted[numa] * per_task).min(cores[numa] * per_core)).sum()
+        };
+        let given = given(self.per_task.most, self.per_core.most)
+            .min(given(self.per_task.least, self.per_core.least) + self.spare);
         let fit = most.capped(with_spare).capped(Fit { near: given, worst: 0, close: given });
         let tasks: usize = teams.iter().map(|team| team.tasks).sum();
         Fit { worst: self.most_for_worst(catalog, teams).min(fit.near / tasks), ..fit }
+    }
+
+    fn ceiling(&self, catalog: &Catalog, by_bay: &[Team], tasks: usize) -> Fit {
+        let fit = self.bound(catalog, by_bay);
+        // A task with one GPU cannot be nearer than that GPU's own cores allow.
+        let single = by_bay.iter().filter(|_| tasks >= catalog.layout.gpus.len());
+        let alone = single.map(|team| self.most_for_worst(catalog, &[Team { tasks: 1, ..*team }]));
+        Fit { worst: alone.fold(fit.near / tasks, usize::min), ..fit }
     }
 
     fn fit(&self, catalog: &Catalog, teams: &[Team]) -> Fit {

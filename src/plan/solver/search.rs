@@ -27,13 +27,13 @@ pub fn best_teams(catalog: &mut Catalog, judge: &impl Judge, tasks: usize) -> Ve
         return catalog.merge(&best);
     }
     let everywhere = catalog.kind(&Vec::from_iter(catalog.layout.bays.ids()));
-    let mut ceiling = judge.bound(catalog, &[Team { kind: everywhere, tasks }]);
-    // A task with one GPU cannot be nearer than that GPU's own cores allow.
-    if tasks >= gpus {
-        let alone =
-            best.iter().map(|team| judge.bound(catalog, &[Team { tasks: 1, ..*team }]).worst);
-        ceiling.worst = alone.fold(ceiling.worst, usize::min);
-    }
+    let ceiling = judge.bound(catalog, &[Team { kind: everywhere, tasks }]);
+    let users = |(bay, &count): (BayId, &usize)| Team {
+        kind: catalog.kind(&[bay]),
+        tasks: count * (tasks / gpus) + count.min(tasks % gpus),
+    };
+    let by_bay = Vec::from_iter((0..).map(BayId).zip(&counts).map(users));
+    let ceiling = ceiling.capped(judge.ceiling(catalog, &by_bay, tasks));
     let score = Score::default();
     Search { catalog, judge, counts, tasks, gpus, ceiling, best, score, work: 0 }.run()
 }
@@ -136,7 +136,7 @@ impl<J: Judge> Search<'_, '_, J> {
     fn fit(&mut self, teams: &[Team]) -> Fit {
         let regions = self.catalog.layout.regions.len();
         self.work += teams.len() * (self.judge.work_per_team() + 4 * regions);
-        self.judge.fit(self.catalog, teams)
+        self.judge.fit(self.catalog, &self.catalog.merge(teams))
     }
 
     fn outcome(&self, teams: &[Team]) -> Outcome {

@@ -33,6 +33,11 @@ pub struct Kind {
 pub trait Judge {
     /// A quick upper bound on `fit`.
     fn bound(&self, catalog: &Catalog, teams: &[Team]) -> Fit;
+    /// An upper bound on every choice for so many `tasks`. `by_bay` has a team for each bay, of all the
+    /// tasks that could have a GPU there.
+    fn ceiling(&self, _: &Catalog, _by_bay: &[Team], _tasks: usize) -> Fit {
+        Fit { near: usize::MAX, worst: usize::MAX, close: usize::MAX }
+    }
     /// The best that any assignment reaches.
     fn fit(&self, catalog: &Catalog, teams: &[Team]) -> Fit;
     /// Finishes the placement, which takes longest.
