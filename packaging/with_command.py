@@ -16,7 +16,7 @@ SCRIPTS.mkdir(parents=True, exist_ok=True)
 def build_wheel(*arguments: Any, **options: Any) -> Any:
     build = ["cargo", "build", "--locked", "--bin=affinity-check", "--message-format=json-render-diagnostics"]
     messages = subprocess.check_output([*build, *(os.environ.get("MATURIN_PEP517_ARGS") or "--release").split()])
-    (program,) = filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))
+    (program,) = [path for line in messages.splitlines() if (path := json.loads(line).get("executable"))]
     subprocess.run(["install", "--strip", program, SCRIPTS], check=True)
     return maturin.build_wheel(*arguments, **options)
 
