@@ -12,6 +12,10 @@ import maturin  # type: ignore
 SCRIPTS = Path("target/wheel-data/scripts")
 SCRIPTS.mkdir(parents=True, exist_ok=True)
 
+# The module has the plugin's file name and must not replace it, so the two share only intermediate files.
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", "target")).absolute()
+os.environ.update(CARGO_TARGET_DIR=str(TARGET / "wheel"), CARGO_BUILD_BUILD_DIR=str(TARGET))
+
 
 def build_wheel(*arguments: Any, **options: Any) -> Any:
     build = ["cargo", "build", "--locked", "--bin=affinity-check", "--message-format=json-render-diagnostics"]

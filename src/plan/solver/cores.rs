@@ -244,15 +244,24 @@ impl Judge for EqualShares {
         Fit { worst: alone.fold(fit.near / tasks, usize::min), ..fit }
     }
 
-    fn fit(&self, catalog: &Catalog, teams: &[Team]) -> Fit {
-        let (amounts, worst) = self.amounts(catalog, teams);
-        let mut fit = Fit { worst, ..Fit::default() };
-        for (region, amounts) in catalog.layout.regions.ids().zip(amounts) {
-            for (team, amount) in teams.iter().zip(amounts) {
-                fit.add(amount, catalog.kinds[team.kind].proximity[region]);
+    fn fit(&self, catalog: &Catalog, teams: &[Team], rival: Fit) -> Fit {
+        let fit_of = |amounts: Vec<Vec<usize>>, worst| {
+            let mut fit = Fit { worst, ..Fit::default() };
+            for (region, amounts) in catalog.layout.regions.ids().zip(amounts) {
+                for (team, amount) in teams.iter().zip(amounts) {
+                    fit.add(amount, catalog.kinds[team.kind].proximity[region]);
+                }
             }
+            fit
+        };
+        // A floor adds no near or close core, so most choices are out before any is tried.
+        let at_best =
+            fit_of(self.amounts_with(0, catalog, teams), self.most_for_worst(catalog, teams));
+        if at_best < rival {
+            return at_best;
         }
-        fit
+        let (amounts, worst) = self.amounts(catalog, teams);
+        fit_of(amounts, worst)
     }
 
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome {

@@ -121,7 +121,7 @@ impl Judge for FixedMasks {
         bound
     }
 
-    fn fit(&self, catalog: &Catalog, teams: &[Team]) -> Fit {
+    fn fit(&self, catalog: &Catalog, teams: &[Team], _: Fit) -> Fit {
         let Demerits { not_near, short, not_close, .. } = self.outcome(catalog, teams).demerits;
         Fit {
             near: self.cores - not_near,

@@ -136,7 +136,7 @@ impl<J: Judge> Search<'_, '_, J> {
     fn fit(&mut self, teams: &[Team]) -> Fit {
         let regions = self.catalog.layout.regions.len();
         self.work += teams.len() * (self.judge.work_per_team() + 4 * regions);
-        self.judge.fit(self.catalog, &self.catalog.merge(teams))
+        self.judge.fit(self.catalog, &self.catalog.merge(teams), self.score.fit)
     }
 
     fn outcome(&self, teams: &[Team]) -> Outcome {

@@ -38,8 +38,8 @@ pub trait Judge {
     fn ceiling(&self, _: &Catalog, _by_bay: &[Team], _tasks: usize) -> Fit {
         Fit { near: usize::MAX, worst: usize::MAX, close: usize::MAX }
     }
-    /// The best that any assignment reaches.
-    fn fit(&self, catalog: &Catalog, teams: &[Team]) -> Fit;
+    /// The best that any assignment reaches. If that is less than `rival`, any fit that is less too.
+    fn fit(&self, catalog: &Catalog, teams: &[Team], rival: Fit) -> Fit;
     /// Finishes the placement, which takes longest.
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome;
     /// The work that any of these takes for each team.
