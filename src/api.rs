@@ -93,9 +93,7 @@ impl Machine {
     /// Places a job's tasks. The same machine, job and environment always give the same placement.
     pub fn place(&self, job: &Job) -> Result<Placement> {
         let mut options = self.loaded.site.clone();
-        if !job.options.trim().is_empty() {
-            ErrorKind::Options.of(options.apply(job.options))?;
-        }
+        ErrorKind::Options.of(options.apply_if_any(job.options))?;
         options.default_to_per_task();
         let job = ErrorKind::Allocation.of(self.find(job, options))?;
         let whole = plan::place(&self.loaded, &job)?;

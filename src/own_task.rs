@@ -54,7 +54,7 @@ impl Request<'_> {
         let caller = Caller { node, seat, flux: flux.as_ref(), slots };
         let mut job = caller.job(stated, options)?;
         job.caller = Some(seat.rank);
-        if job.options.no_gpu.needs_ranks() {
+        if job.options.no_gpu.ranks().is_some() {
             job.ranks = seat.job_ranks()?;
         }
         if job.options.no_gpu_cores == NoGpuCores::Rest {

@@ -47,11 +47,12 @@ impl Arguments {
 /// Binds this process, and returns the program with the task's variables.
 pub fn bind(arguments: &Arguments, here: &Here) -> Result<Command> {
     let source = &arguments.source;
+    let site = source.site(here)?;
     let (machine, job) = arguments.request(&here.variables).job(
         here.broker.clone(),
-        (source.site(here)?, source.sysroot()?.unwrap_or(Path::new("/"))),
+        (site.clone(), source.sysroot()?.unwrap_or(Path::new("/"))),
         |defaults| arguments.options.over(defaults),
-        || source.load_in_task(here),
+        || source.load_from(source.topology_in_task(here)?, site),
     )?;
     let placement = place(&machine, &job)?;
     placement.log();

@@ -112,12 +112,15 @@ impl Source {
 
     /// For each task of a job, which must neither wake the GPUs nor be misled by its cpuset.
     pub fn load_in_task(&self, here: &Here) -> Result<Machine> {
-        let topology = match &self.topology {
+        self.load_from(self.topology_in_task(here)?, self.site(here)?)
+    }
+
+    pub fn topology_in_task<'a>(&'a self, here: &Here) -> Result<Topology<'a>> {
+        Ok(match &self.topology {
             Some(file) if file.is_file() => Topology::Here(Some(file.clone())),
             None if here.broker.is_none() => Topology::Here(live::xml_file()),
             _ => self.topology(here)?,
-        };
-        self.load_from(topology, self.site(here)?)
+        })
     }
 
     pub fn load_from(&self, topology: Topology, site: Options) -> Result<Machine> {

@@ -100,7 +100,12 @@ impl Options {
         self.apply_from(&Origin::Job, list)
     }
 
-    /// The same, for a list that is not the job's own.
+    /// For an interface in which a blank list means none.
+    pub fn apply_if_any(&mut self, list: &str) -> Result<()> {
+        if list.trim().is_empty() { Ok(()) } else { self.apply(list) }
+    }
+
+    /// Like [`Self::apply`], for a list that is not the job's own.
     pub fn apply_from(&mut self, origin: &Origin, list: &str) -> Result<()> {
         let settings = list::settings(list);
         settings.iter().try_for_each(|(name, value)| self.set_from(origin.clone(), name, value))

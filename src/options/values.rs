@@ -116,8 +116,12 @@ impl Default for NoGpu {
 }
 
 impl NoGpu {
-    pub fn needs_ranks(&self) -> bool {
-        matches!(self, Self::Ranks(ranks) if !ranks.is_empty())
+    /// The ranks that it names, if any.
+    pub fn ranks(&self) -> Option<&IdSet<Rank>> {
+        match self {
+            Self::Ranks(ranks) if !ranks.is_empty() => Some(ranks),
+            _ => None,
+        }
     }
 }
 

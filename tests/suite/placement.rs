@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 use crate::support::model::Model;
 
-pub fn subset(rng: &mut Rng, count: usize, least: usize) -> String {
+fn subset(rng: &mut Rng, count: usize, least: usize) -> String {
     let mut all: Vec<u32> = (0..count as u32).collect();
     let size = rng.usize(least.min(count)..=count);
     match rng.u8(..4) {

@@ -6,7 +6,7 @@ use std::process::Command;
 use super::Arguments;
 use super::census::Scope;
 use crate::cli::source::Here;
-use crate::launcher::flux::{Broker, Instance, JobState, ids_in};
+use crate::launcher::flux::{Broker, Instance, JobState, ids_in, in_ascii};
 use crate::launcher::slurm::INHERITED_OPTIONS;
 use crate::observe::Stat;
 use crate::options::Options;
@@ -46,8 +46,7 @@ pub fn find(arguments: &Arguments, here: &Here) -> Result<Found> {
         found => found,
     };
     let is_known = found.is_some();
-    let Place { running, id } =
-        found.unwrap_or_else(|| Place { running: None, id: id.replace('\u{192}', "f") });
+    let Place { running, id } = found.unwrap_or_else(|| Place { running: None, id: in_ascii(id) });
     Ok(Found { running, record: record_of(id, is_known, arguments, here, options) })
 }
 
@@ -113,7 +112,7 @@ fn in_flux(id: &str, options: &mut Options) -> Result<Option<Place>> {
     let as_printed =
         |id: &str| sys::flux::job_number(id).and_then(sys::flux::job_name).unwrap_or(id.to_owned());
     let path = ids_in(&around).split('/').chain(id.split('/')).filter(|id| !id.is_empty());
-    Ok(Some(Place { running, id: join(path.map(as_printed), "/").replace('\u{192}', "f") }))
+    Ok(Some(Place { running, id: in_ascii(&join(path.map(as_printed), "/")) }))
 }
 
 fn in_slurm(id: &str, here: &Here, options: &mut Options) -> Result<Option<Place>> {

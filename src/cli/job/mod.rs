@@ -11,7 +11,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use self::locate::{Found, Running};
-use self::part::Part;
 use super::output::{PictureFormat, Status, print, to_json};
 use super::source::{Here, Source};
 use super::{child, report};
@@ -68,7 +67,7 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
     let patience = Duration::from_secs_f64(arguments.interval + f64::from(arguments.timeout));
     let answers = child::ask(&mut command, patience);
     let parts = part::assemble(answers.values);
-    if parts.iter().flatten().all(|part: &Part| part.report.tasks.is_empty()) {
+    if parts.iter().flatten().all(|part| part.report.tasks.is_empty()) {
         let is_whole = parts.iter().flatten().count() == nodes;
         let is_inner =
             arguments.job.as_ref().is_none_or(|id| id.trim_matches('/').contains(['/', '.']));

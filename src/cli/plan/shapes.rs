@@ -9,7 +9,7 @@ use crate::cli::source::Here;
 use crate::job::{Allocation, GpuTable, Job};
 use crate::launcher::flux::{Broker, Instance, RankResources};
 use crate::machine::{DriverFiles, Machine};
-use crate::options::{NoGpu, Options};
+use crate::options::Options;
 use crate::plan::{Placement, TaskPlan, place};
 use crate::schedule::Layout;
 use crate::{Context, IdSet, Rank, Result, bail, limits, variables};
@@ -39,9 +39,7 @@ pub fn of_job(arguments: &Arguments, here: &Here) -> Result<Vec<Shape>> {
     };
     let mut shapes: Vec<Shape> = Vec::new();
     let mut parts = parts(arguments, here, &local)?;
-    if let NoGpu::Ranks(named) = &local.options.no_gpu
-        && !named.is_empty()
-    {
+    if let Some(named) = local.options.no_gpu.ranks() {
         parts = by_roles(parts, named);
     }
     for part in parts {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::shell::Shell;
 use crate::Result;
-use crate::launcher::flux::{asked_per_task, ids_in};
+use crate::launcher::flux::{asked_per_task, ids_in, in_ascii};
 use crate::record::{Heading, WholeJob};
 
 pub fn heading(shell: &Shell, start: f64) -> Result<Heading> {
@@ -26,8 +26,7 @@ pub fn heading(shell: &Shell, start: f64) -> Result<Heading> {
     let path = shell.variable("FLUX_JOB_ID_PATH").or(shell.variable("FLUX_JOB_ID"));
     let job = WholeJob {
         launcher: "flux".into(),
-        // Flux writes an id's first letter by the locale, which can differ between instances.
-        id: ids_in(&path.unwrap_or_default()).replace('\u{192}', "f"),
+        id: in_ascii(ids_in(&path.unwrap_or_default())),
         run: info.resources["execution"]["starttime"].to_string(),
         name: name.or(program).unwrap_or_default().to_owned(),
         nodes: info.size,

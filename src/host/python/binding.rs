@@ -74,7 +74,7 @@ fn plan_task(told: Told, list: &str, variables: &Variables) -> Result<Placement>
     }
     let request = Request { told, cores: None, gpus: None, variables };
     let options = |mut options: Options| {
-        add(&mut options, list)?;
+        options.apply_if_any(list)?;
         options.default_to_per_task();
         Ok(options)
     };
@@ -111,7 +111,7 @@ pub fn beside_gpu(device: usize, list: &str) -> Result<Bound> {
             });
         let mut options = Options::of_site(None)?;
         options.set(CPU, "per-task")?;
-        add(&mut options, list)?;
+        options.apply_if_any(list)?;
         options.set(GPU, "off")?;
         let cpus = Some(node.cpus_of(cores.iter()).within(&mask));
         let allocation =
@@ -124,10 +124,6 @@ pub fn beside_gpu(device: usize, list: &str) -> Result<Bound> {
             },
         )
     })
-}
-
-fn add(options: &mut Options, list: &str) -> Result<()> {
-    if list.trim().is_empty() { Ok(()) } else { options.apply(list) }
 }
 
 fn this_machine() -> Result<Machine> {

@@ -212,6 +212,11 @@ impl Broker {
     }
 }
 
+/// Flux writes an id's first letter by the locale, which can differ between instances.
+pub fn in_ascii(ids: &str) -> String {
+    ids.replace('\u{192}', "f")
+}
+
 /// A path of job ids without the outermost instance's name, which newer releases put first.
 pub fn ids_in(path: &str) -> &str {
     let path = path.trim_start_matches('/');

@@ -11,7 +11,7 @@ mod share;
 pub mod slot_ids;
 mod survey;
 
-pub use self::broker::{Broker, ids_in, private_rundir};
+pub use self::broker::{Broker, ids_in, in_ascii, private_rundir};
 pub use self::enclosing::EnclosingJob;
 pub use self::instance::Instance;
 pub use self::jobs::{JobState, asked_per_task};

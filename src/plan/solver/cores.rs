@@ -39,20 +39,22 @@ impl EqualShares {
         Self { per_task, per_core, spare: more % fewer, is_crowded, aside }
     }
 
-    /// The most local amounts, as `[region][team]` with what is set aside last, and the worst task's near cores.
-    fn amounts(&self, catalog: &Catalog, teams: &[Team]) -> (Vec<Vec<usize>>, usize) {
+    /// The most local amounts with the highest floor, from those without one.
+    fn raised(&self, free: Solved, catalog: &Catalog, teams: &[Team]) -> Solved {
         let most = if self.is_crowded { 0 } else { self.most_for_worst(catalog, teams) };
-        with_highest_floor(most, |floor| {
-            let amounts = self.amounts_with(floor, catalog, teams);
-            let of_each_task = |(position, team): (usize, &Team)| {
-                let kind = &catalog.kinds[team.kind];
-                let near = amounts.iter().zip(kind.proximity.iter()).filter(|(_, it)| it.is_near);
-                (!kind.bundle.is_empty())
-                    .then(|| near.map(|(row, _)| row[position]).sum::<usize>() / team.tasks)
-            };
-            let worst = teams.iter().enumerate().filter_map(of_each_task).min();
-            (amounts, worst.unwrap_or(0))
-        })
+        with_highest_floor(most, free, |floor| self.solve(floor, catalog, teams))
+    }
+
+    fn solve(&self, floor: usize, catalog: &Catalog, teams: &[Team]) -> Solved {
+        let amounts = self.amounts_with(floor, catalog, teams);
+        let of_each_task = |(position, team): (usize, &Team)| {
+            let kind = &catalog.kinds[team.kind];
+            let near = amounts.iter().zip(kind.proximity.iter()).filter(|(_, it)| it.is_near);
+            (!kind.bundle.is_empty())
+                .then(|| near.map(|(row, _)| row[position]).sum::<usize>() / team.tasks)
+        };
+        let worst = teams.iter().enumerate().filter_map(of_each_task).min();
+        (amounts, worst.unwrap_or(0))
     }
 
     /// A bound on the worst task's near cores: rivals divide theirs.
@@ -128,7 +130,7 @@ impl EqualShares {
     fn drafts(&self, catalog: &Catalog, teams: &[Team]) -> (Vec<Draft>, Pieces, usize) {
         let Layout { regions, cells, .. } = &catalog.layout;
         let mut pools = vec![Vec::new(); teams.len() + 1];
-        let (amounts, floor) = self.amounts(catalog, teams);
+        let (amounts, floor) = self.raised(self.solve(0, catalog, teams), catalog, teams);
         for (region, amounts) in regions.iter().zip(amounts) {
             let sizes = Vec::from_iter(region.cells.iter().map(|&cell| cells[cell].cores.len()));
             let in_cells = region.cells.iter().zip(apportion(amounts.iter().sum(), &sizes));
@@ -184,6 +186,8 @@ impl EqualShares {
     }
 }
 
+/// Amounts as `[region][team]` with what is set aside last, and the worst task's near cores.
+type Solved = (Vec<Vec<usize>>, usize);
 type Dealt = (KindId, IdSet<CoreId>);
 
 /// Divides `total` in proportion to `sizes`.
@@ -245,23 +249,23 @@ impl Judge for EqualShares {
     }
 
     fn fit(&self, catalog: &Catalog, teams: &[Team], rival: Fit) -> Fit {
-        let fit_of = |amounts: Vec<Vec<usize>>, worst| {
+        let fit_of = |amounts: &[Vec<usize>], worst| {
             let mut fit = Fit { worst, ..Fit::default() };
             for (region, amounts) in catalog.layout.regions.ids().zip(amounts) {
-                for (team, amount) in teams.iter().zip(amounts) {
+                for (team, &amount) in teams.iter().zip(amounts) {
                     fit.add(amount, catalog.kinds[team.kind].proximity[region]);
                 }
             }
             fit
         };
         // A floor adds no near or close core, so most choices are out before any is tried.
-        let at_best =
-            fit_of(self.amounts_with(0, catalog, teams), self.most_for_worst(catalog, teams));
+        let free = self.solve(0, catalog, teams);
+        let at_best = fit_of(&free.0, self.most_for_worst(catalog, teams));
         if at_best < rival {
             return at_best;
         }
-        let (amounts, worst) = self.amounts(catalog, teams);
-        fit_of(amounts, worst)
+        let (amounts, worst) = self.raised(free, catalog, teams);
+        fit_of(&amounts, worst)
     }
 
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome {

@@ -69,7 +69,7 @@ impl FixedMasks {
         let quotas: Vec<Quota> = teams.iter().map(|team| Quota::ONE.times(team.tasks)).collect();
         let pair =
             |group: usize, team: usize| (&self.groups[group], &catalog.kinds[teams[team].kind]);
-        with_highest_floor(self.bound(catalog, teams).worst, |floor| {
+        let solve = |floor| {
             let amounts = transport::solve(&supply, &quotas, |group, team| {
                 let (group, kind) = pair(group, team);
                 let mut demerits = group.charge(1, kind, Demerits::default());
@@ -87,7 +87,8 @@ impl FixedMasks {
                 }
             }
             (amounts, worst)
-        })
+        };
+        with_highest_floor(self.bound(catalog, teams).worst, solve(0), solve)
     }
 
     /// Each task's kind, in local order.

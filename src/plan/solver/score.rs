@@ -56,9 +56,12 @@ impl Demerits {
 }
 
 /// The best result of `solve`, which tries to give each task a floor of near cores and says what the
-/// worst one got. None can get more than `most`.
-pub fn with_highest_floor<T>(mut most: usize, solve: impl Fn(usize) -> (T, usize)) -> (T, usize) {
-    let mut best = solve(0);
+/// worst one got. None can get more than `most`. `best` is its result without a floor.
+pub fn with_highest_floor<T>(
+    mut most: usize,
+    mut best: (T, usize),
+    solve: impl Fn(usize) -> (T, usize),
+) -> (T, usize) {
     // The bound is usually reached, so it is tried first.
     let mut floor = most;
     while best.1 < most {
