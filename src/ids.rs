@@ -4,6 +4,8 @@ use std::fmt::{self, Debug, Display};
 use std::marker::PhantomData;
 use std::str::FromStr;
 
+use smallvec::SmallVec;
+
 use crate::error::quote;
 use crate::{Error, Result, bail, limits};
 
@@ -67,54 +69,91 @@ id_type! {
     Rank, "rank", limits::RANKS;
 }
 
-/// A set of ids, written as `0-3,8`.
+/// The numbers from `start` up to, but without, `end`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Run {
+    start: u32,
+    end: u32,
+}
+
+/// A set of ids, written as `0-3,8`. It takes as little room as that text, however high the ids are.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct IdSet<T> {
-    /// Never ends in a zero word, so that equal sets compare equal.
-    words: Vec<u64>,
+    /// Ascending, with a gap between any two, so that equal sets compare equal.
+    runs: SmallVec<Run, 2>,
     space: PhantomData<T>,
 }
 
 impl<T: Id> IdSet<T> {
     /// The ids from 0 up to, but without, `count`.
     pub fn below(count: usize) -> Self {
-        (0..count as u32).map(T::new).collect()
+        let mut set = Self::default();
+        set.insert_run(Run { start: 0, end: count as u32 });
+        set
+    }
+
+    /// The ids of all the sets.
+    pub fn union<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self
+    where
+        T: 'a,
+    {
+        Self::from_runs(sets.into_iter().flat_map(|set| &set.runs).copied().collect())
+    }
+
+    fn from_runs(mut runs: SmallVec<Run, 2>) -> Self {
+        // In ascending order no insertion moves the others.
+        runs.sort_unstable();
+        let mut set = Self::default();
+        for run in runs {
+            set.insert_run(run);
+        }
+        set
     }
 
     /// From the kernel's form of a mask.
-    pub fn from_words(mut words: Vec<u64>) -> Self {
-        words.truncate(words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1));
-        Self { words, space: PhantomData }
+    pub fn from_words(words: &[u64]) -> Self {
+        let bits = |(position, word): (u32, &u64)| {
+            let (word, first) = (*word, 64 * position);
+            (word.trailing_zeros()..64)
+                .filter(move |bit| word >> bit & 1 == 1)
+                .map(move |bit| first + bit)
+        };
+        (0..).zip(words).flat_map(bits).map(T::new).collect()
     }
 
     /// In that form, which has at least one word.
     pub fn to_words(&self) -> Vec<u64> {
-        if self.is_empty() { vec![0] } else { self.words.clone() }
+        let mut words = vec![0; self.runs.last().map_or(1, |run| run.end.div_ceil(64) as usize)];
+        for id in self.iter() {
+            words[id.position() / 64] |= 1 << (id.position() % 64);
+        }
+        words
     }
 
     pub fn insert(&mut self, id: T) {
-        match self.words.get_mut(id.position() / 64) {
-            Some(word) => *word |= 1 << (id.position() % 64),
-            None => self.insert_range(id, id),
+        match self.runs.last_mut() {
+            Some(last) if last.end == id.number() => last.end += 1,
+            _ => self.insert_run(Run { start: id.number(), end: id.number() + 1 }),
         }
     }
 
-    fn insert_range(&mut self, first: T, last: T) {
-        let (first, last) = (first.position(), last.position());
-        if self.words.len() <= last / 64 {
-            self.words.resize(last / 64 + 1, 0);
-        }
-        for (word, bits) in self.words.iter_mut().enumerate().take(last / 64 + 1).skip(first / 64) {
-            let low = first.saturating_sub(word * 64);
-            let high = (last - word * 64).min(63);
-            *bits |= (u64::MAX << low) & (u64::MAX >> (63 - high));
+    fn insert_run(&mut self, Run { start, end }: Run) {
+        let first = self.runs.partition_point(|run| run.end < start);
+        let touched = self.runs[first..].iter().take_while(|run| run.start <= end).count();
+        if touched > 0 {
+            let (low, high) = (self.runs[first], self.runs[first + touched - 1]);
+            self.runs[first] = Run { start: start.min(low.start), end: end.max(high.end) };
+            if touched > 1 {
+                self.runs.drain(first + 1..first + touched);
+            }
+        } else if start < end {
+            self.runs.insert(first, Run { start, end });
         }
     }
 
     pub fn add(&mut self, other: &Self) {
-        self.words.resize(self.words.len().max(other.words.len()), 0);
-        for (mine, theirs) in self.words.iter_mut().zip(&other.words) {
-            *mine |= theirs;
+        for &run in &other.runs {
+            self.insert_run(run);
         }
     }
 
@@ -124,18 +163,23 @@ impl<T: Id> IdSet<T> {
         self
     }
 
+    /// Its runs that have some of the numbers of another.
+    fn overlapping(&self, other: Run) -> impl Iterator<Item = Run> {
+        let first = self.runs.partition_point(|run| run.end <= other.start);
+        self.runs[first..].iter().copied().take_while(move |run| run.start < other.end)
+    }
+
     pub fn contains(&self, id: T) -> bool {
-        let word = self.words.get(id.position() / 64);
-        word.is_some_and(|word| word >> (id.position() % 64) & 1 == 1)
+        let next = self.runs.get(self.runs.partition_point(|run| run.end <= id.number()));
+        next.is_some_and(|run| run.start <= id.number())
     }
 
     pub fn intersects(&self, other: &Self) -> bool {
-        self.words.iter().zip(&other.words).any(|(a, b)| a & b != 0)
+        self.runs.iter().any(|&run| other.overlapping(run).next().is_some())
     }
 
     pub fn is_subset(&self, other: &Self) -> bool {
-        self.words.len() <= other.words.len()
-            && self.words.iter().zip(&other.words).all(|(a, b)| a & !b == 0)
+        self.without(other).is_empty()
     }
 
     /// The ids that `other` has too.
@@ -145,19 +189,23 @@ impl<T: Id> IdSet<T> {
 
     /// The ids that `other` lacks.
     pub fn without(&self, other: &Self) -> Self {
-        let mut words = self.words.clone();
-        for (mine, theirs) in words.iter_mut().zip(&other.words) {
-            *mine &= !theirs;
+        let mut rest = Self::default();
+        for &own @ Run { mut start, end } in &self.runs {
+            for hole in other.overlapping(own) {
+                rest.runs.extend((start < hole.start).then_some(Run { start, end: hole.start }));
+                start = hole.end;
+            }
+            rest.runs.extend((start < end).then_some(Run { start, end }));
         }
-        Self::from_words(words)
+        rest
     }
 
     pub fn len(&self) -> usize {
-        self.words.iter().map(|word| word.count_ones() as usize).sum()
+        self.runs.iter().map(|run| (run.end - run.start) as usize).sum()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.words.is_empty()
+        self.runs.is_empty()
     }
 
     pub fn first(&self) -> Option<T> {
@@ -166,11 +214,7 @@ impl<T: Id> IdSet<T> {
 
     /// The ids in ascending order.
     pub fn iter(&self) -> impl Iterator<Item = T> + Clone + '_ {
-        self.words.iter().enumerate().flat_map(|(position, &word)| {
-            let nonzero = |bits: u64| (bits != 0).then_some(bits);
-            std::iter::successors(nonzero(word), move |bits| nonzero(bits & (bits - 1)))
-                .map(move |bits| T::new(position as u32 * 64 + bits.trailing_zeros()))
-        })
+        self.runs.iter().flat_map(|run| run.start..run.end).map(T::new)
     }
 
     /// Parses a list of numbers and ranges, with `number` reading each number.
@@ -186,7 +230,7 @@ impl<T: Id> IdSet<T> {
         let list = text.trim();
         let bracketed = list.strip_prefix('[').and_then(|list| list.strip_suffix(']'));
         let mut rest = bracketed.unwrap_or(list).trim();
-        let mut set = Self::default();
+        let mut runs = SmallVec::new();
         while !rest.is_empty() {
             let first = take_id(&mut rest)?;
             let mut last = first;
@@ -197,10 +241,10 @@ impl<T: Id> IdSet<T> {
             if last < first {
                 bail!("a range in {} runs backwards; put the lower number first", quote(text));
             }
-            set.insert_range(first, last);
+            runs.push(Run { start: first.number(), end: last.number() + 1 });
             rest = rest.strip_prefix(',').unwrap_or(rest).trim_start();
         }
-        Ok(set)
+        Ok(Self::from_runs(runs))
     }
 }
 
@@ -230,16 +274,11 @@ impl<T: Id> FromIterator<T> for IdSet<T> {
 
 impl<T: Id> Display for IdSet<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut numbers = self.iter().map(Id::number).peekable();
         let mut separator = "";
-        while let Some(first) = numbers.next() {
-            let mut last = first;
-            while numbers.next_if_eq(&(last + 1)).is_some() {
-                last += 1;
-            }
-            write!(f, "{separator}{first}")?;
-            if last > first {
-                write!(f, "-{last}")?;
+        for &Run { start, end } in &self.runs {
+            write!(f, "{separator}{start}")?;
+            if end - start > 1 {
+                write!(f, "-{}", end - 1)?;
             }
             separator = ",";
         }

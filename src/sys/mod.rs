@@ -104,7 +104,7 @@ pub fn cpus_of_process(pid: u32) -> Result<IdSet<Cpu>> {
     let (pid, size) = (pid as libc::pid_t, size_of_val(&words));
     // SAFETY: the kernel writes at most the given number of bytes, which the array holds.
     let status = unsafe { libc::sched_getaffinity(pid, size, words.as_mut_ptr().cast()) };
-    symbols::check("sched_getaffinity", status).map(|()| IdSet::from_words(words.into()))
+    symbols::check("sched_getaffinity", status).map(|()| IdSet::from_words(&words))
 }
 
 /// The CPUs that the kernel has online, whatever this process's cgroup.

@@ -58,7 +58,7 @@ impl Resources {
     }
 
     pub fn ranks(&self) -> IdSet<Rank> {
-        self.execution.entries.iter().fold(IdSet::default(), |all, entry| all.with(&entry.rank))
+        IdSet::union(self.execution.entries.iter().map(|entry| &entry.rank))
     }
 
     /// Its ranks, each with its host.
