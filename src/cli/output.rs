@@ -1,6 +1,7 @@
 //! Writes reports, and says how the command ends.
 
-use std::io::{ErrorKind, Write};
+use std::fmt::Display;
+use std::io::{BufWriter, ErrorKind, Write};
 
 use clap::ValueEnum;
 use env_logger::fmt::Formatter;
@@ -49,11 +50,20 @@ pub fn to_json(report: &impl Serialize) -> Result<String> {
 
 /// Prints a report, in colour only on a terminal.
 pub fn print(report: &str) -> Result<Status> {
-    let written = if report.contains('\x1b') {
-        anstream::stdout().write_all(report.as_bytes())
+    if report.contains('\x1b') {
+        status_after(anstream::stdout().write_all(report.as_bytes()))
     } else {
-        std::io::stdout().write_all(report.as_bytes())
-    };
+        print_plain(report)
+    }
+}
+
+/// Prints one that has no colours, without holding all of its text.
+pub fn print_plain(report: impl Display) -> Result<Status> {
+    let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
+    status_after(write!(out, "{report}").and_then(|()| out.flush()))
+}
+
+fn status_after(written: std::io::Result<()>) -> Result<Status> {
     match written {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             Err(cause).context("standard output")

@@ -12,7 +12,7 @@ use serde_json::json;
 use self::target::{Scheduler, check_treepool_ranks};
 use self::tree::{Level, Tree};
 use super::fleet::{Fleet, Member, Sources};
-use super::output::{Format, Status, counted, print};
+use super::output::{Format, Status, counted, print, print_plain};
 use super::source::Here;
 use crate::launcher::flux::{Broker, RankResources, Resources};
 use crate::machine::Machine;
@@ -75,31 +75,34 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
     if let Some(resources) = &fleet.resources {
         forest.hosts.extend(resources.hosts()?);
     }
-    let key = match (scheduler, arguments.level) {
+    match (scheduler, arguments.level) {
         (Scheduler::Jgf, Some(level)) => {
-            let key = jgf::write(&forest, level, fleet.resources.as_ref())?;
+            let graph = jgf::Graph::of(&forest, level, fleet.resources.as_ref())?;
             let leaves = || forest.trees.keys().flat_map(Tree::leaves);
             let cores = counted(leaves().map(|leaf| leaf.cores.len()).fold(0, usize::max), "core");
             let gpus = counted(leaves().map(|leaf| leaf.gpus.len()).fold(0, usize::max), "GPU");
             log::info!(
                 "the widest slot will be {cores} and {gpus}; Fluxion refuses jobs with wider ones"
             );
-            key
+            print_plain(graph)
         }
         _ => {
             let excluded = excluded.unwrap_or(fleet.excluded);
             let trees = forest.trees.iter().map(|(tree, ranks)| (tree, ranks.without(&excluded)));
             let mut trees = Vec::from_iter(trees.filter(|(_, ranks)| !ranks.is_empty()));
-            let scheduled = trees.iter().fold(IdSet::default(), |all, (_, ranks)| all.with(ranks));
+            let scheduled = IdSet::union(trees.iter().map(|(_, ranks)| ranks));
             check_treepool_ranks(&scheduled, &excluded)?;
             trees.sort_by_key(|(_, ranks)| ranks.first());
             let child = |(tree, ranks)| json!({ "ranks": ranks, "topo": Tree::to_treepool(tree) });
             let children = Vec::from_iter(trees.into_iter().map(child));
             let key = json!({ "writer": "TreePool", "children": children });
-            if arguments.format == Format::Text { format!("{key:#}\n") } else { format!("{key}\n") }
+            print(&if arguments.format == Format::Text {
+                format!("{key:#}\n")
+            } else {
+                format!("{key}\n")
+            })
         }
-    };
-    print(&key)
+    }
 }
 
 /// Each kind of node, with its hosts.
