@@ -25,7 +25,7 @@ mod solver;
 mod variables;
 mod verdict;
 
-pub use self::advice::nearer_request;
+pub use self::advice::{is_far_at_best, nearer_request};
 pub use self::explain::Message;
 pub use self::nics::nearest_nics;
 use self::planner::plan;

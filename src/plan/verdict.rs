@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Plan, nearer_request};
+use super::{Plan, is_far_at_best, nearer_request};
 use crate::job::{HeldGpu, Job};
 use crate::node::{Gpu, Locality, Node};
 use crate::options::Mode;
@@ -26,6 +26,13 @@ pub enum Verdict {
     NoGpu,
     /// A task that was seen with the whole node, or with the same domains as all others. No plan has this.
     Unbound,
+}
+
+impl Verdict {
+    /// Wholly or in part.
+    pub fn is_far(self) -> bool {
+        matches!(self, Self::Far | Self::Partial)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,10 +110,14 @@ pub fn far_gpus(node: &Node, job: &Job, plan: &Plan) -> Vec<String> {
         format!("GPU {index} (id {id}) is far: it is in NUMA {numa}, and {cause}")
     };
     let with_gpus = plan.tasks.iter().filter(|task| !task.gpus.is_empty());
-    let is_near = with_gpus.clone().all(|task| task.nearness(node, job).verdict == Verdict::Near);
+    let is_far = with_gpus.clone().any(|task| task.nearness(node, job).verdict.is_far());
     let is_divided =
         *job.options.gpu_mode() == Mode::PerTask && *job.options.cpu_mode() == Mode::PerTask;
-    let advice = (is_divided && !is_near)
-        .then(|| nearer_request(node, &job.allocation, with_gpus.count(), plan.tasks.len()));
+    // A plan that gives them all of the cores is their best.
+    let has_all = IdSet::union(with_gpus.clone().map(|task| &task.cores)) == *cores;
+    let (allocation, count) = (&job.allocation, with_gpus.count());
+    let advice =
+        (is_divided && is_far && (has_all || is_far_at_best(node, cores, allocation, count)))
+            .then(|| nearer_request(node, allocation, count, plan.tasks.len()));
     far.into_iter().map(explain).chain(advice.flatten()).collect()
 }

@@ -161,6 +161,19 @@ fn tasks_span_the_fewest_domains_and_caches_on_nearly_all_small_nodes() {
 }
 
 #[test]
+fn locality_is_optimal_where_a_few_places_have_many_gpus() {
+    for seed in rounds(60) {
+        let rng = &mut Rng::with_seed(seed);
+        let model = (0..12).fold(Model::shaped([2, 2, 1, 5, 1]), |model, gpu| {
+            model.with_gpu("amd", gpu, &format!("numa {}", rng.usize(..4)))
+        });
+        let node = Node::from_xml(&model.xml()).unwrap();
+        let (cores, tasks) = (subset(rng, 20, 2), rng.usize(2..12));
+        assert_optimal(&node, &request(&node, &cores, "all", tasks, ""), &format!("seed {seed}"));
+    }
+}
+
+#[test]
 fn cores_follow_a_gpu_map_optimally() {
     for seed in rounds(300) {
         let rng = &mut Rng::with_seed(seed);

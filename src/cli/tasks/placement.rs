@@ -9,7 +9,7 @@ use crate::job::{Allocation, Job, visible};
 use crate::machine::Machine;
 use crate::node::Node;
 use crate::options::Options;
-use crate::plan::{Verdict, nearer_request, place};
+use crate::plan::{Verdict, is_far_at_best, nearer_request, place};
 use crate::variables::{DEVICE_LISTS, NO_GPU, NO_ZE_DEVICE};
 use crate::{Cpu, IdSet, NumaId};
 
@@ -88,8 +88,9 @@ pub fn gpu_findings(machine: &Machine, tasks: &[Task]) -> Vec<Finding> {
             return Kind::Far.found(evidence);
         }
         let finding = otherwise.found(evidence);
-        let advice = nearer_request(&machine.node, &allocation, count, tasks.len());
-        Finding { remedy: advice.map_or(finding.remedy, Into::into), ..finding }
+        let advice = is_far_at_best(&machine.node, &allocation.cores, &allocation, count)
+            .then(|| nearer_request(&machine.node, &allocation, count, tasks.len()));
+        Finding { remedy: advice.flatten().map_or(finding.remedy, Into::into), ..finding }
     };
     if let Some(far) = having(Verdict::Far) {
         findings.push(found(

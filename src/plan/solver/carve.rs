@@ -1,6 +1,6 @@
 //! Cuts a team's cores into equal shares that cross as few NUMA domains and L3 caches as it can.
 
-use std::collections::VecDeque;
+use smallvec::SmallVec;
 
 use super::layout::{Cell, CellId, Table};
 use super::transport::Quota;
@@ -12,24 +12,32 @@ pub struct Piece {
 }
 
 /// Those of a pool or a share ascend by cell.
-pub type Pieces = Vec<Piece>;
+pub type Pieces = SmallVec<Piece, 4>;
 
 pub fn size(pieces: &[Piece]) -> usize {
     pieces.iter().map(|piece| piece.amount).sum()
 }
 
-/// Moves the first `wanted` cores of the stock, or as many as are left, to `taken`.
-pub fn take(stock: &mut VecDeque<Piece>, mut wanted: usize, taken: &mut Pieces) {
-    while wanted > 0
-        && let Some(next) = stock.front_mut()
-    {
-        let amount = wanted.min(next.amount);
-        if amount == 0 {
-            stock.pop_front();
-        } else {
-            taken.push(Piece { cell: next.cell, amount });
-            next.amount -= amount;
-            wanted -= amount;
+/// Pieces that are handed out from the front.
+pub struct Stock<I> {
+    first: Option<Piece>,
+    rest: I,
+}
+
+impl<I: Iterator<Item = Piece>> Stock<I> {
+    pub fn of(pieces: I) -> Self {
+        Self { first: None, rest: pieces }
+    }
+
+    /// Moves the first `wanted` cores, or as many as are left, to `taken`.
+    pub fn take(&mut self, mut wanted: usize, taken: &mut Pieces) {
+        while wanted > 0
+            && let Some(Piece { cell, amount }) = self.first.take().or_else(|| self.rest.next())
+        {
+            let part = wanted.min(amount);
+            taken.extend((part > 0).then_some(Piece { cell, amount: part }));
+            self.first = (part < amount).then_some(Piece { cell, amount: amount - part });
+            wanted -= part;
         }
     }
 }
@@ -46,10 +54,10 @@ pub fn carve(cells: &Table<CellId, Cell>, pool: &[Piece], tasks: usize) -> Vec<P
         for (units, tasks) in parts {
             let total: usize = units.iter().map(|unit| size(unit)).sum();
             let start = |task: usize| (task * total).div_ceil(tasks);
-            let mut stock = VecDeque::from(units.concat());
+            let mut stock = Stock::of(units.into_iter().flatten());
             for task in 0..tasks {
                 let mut share = Pieces::new();
-                take(&mut stock, start(task + 1) - start(task), &mut share);
+                stock.take(start(task + 1) - start(task), &mut share);
                 share.sort_unstable();
                 shares.push(share);
             }
@@ -64,7 +72,7 @@ fn units_by<K: PartialEq>(pool: &[Piece], key: impl Fn(CellId) -> K) -> Vec<Piec
     for &piece in pool {
         match units.iter_mut().rfind(|unit| key(unit[0].cell) == key(piece.cell)) {
             Some(unit) => unit.push(piece),
-            None => units.push(vec![piece]),
+            None => units.push(Pieces::from_iter([piece])),
         }
     }
     units

@@ -1,11 +1,11 @@
 //! Shares the allocation's cores among teams, and then among their tasks.
 
-use super::carve::{Piece, Pieces, carve, size, take};
+use super::carve::{Piece, Pieces, Stock, carve, size};
 use super::layout::{Layout, RegionId, Table};
 use super::polish::{Draft, demerits, lift, polish};
-use super::score::{Demerits, Fit, with_highest_floor};
+use super::score::{Demerits, Fit, Proximity, with_highest_floor};
 use super::teams::{Catalog, Judge, Kind, KindId, Outcome, Team, Turns};
-use super::transport::{self, Quota};
+use super::transport::{self, Purpose, Quota};
 use crate::{CoreId, IdSet};
 
 /// Tasks without a GPU, and the cores that they have together. Any cores will do.
@@ -39,14 +39,8 @@ impl EqualShares {
         Self { per_task, per_core, spare: more % fewer, is_crowded, aside }
     }
 
-    /// The most local amounts with the highest floor, from those without one.
-    fn raised(&self, free: Solved, catalog: &Catalog, teams: &[Team]) -> Solved {
-        let most = if self.is_crowded { 0 } else { self.most_for_worst(catalog, teams) };
-        with_highest_floor(most, free, |floor| self.solve(floor, catalog, teams))
-    }
-
-    fn solve(&self, floor: usize, catalog: &Catalog, teams: &[Team]) -> Solved {
-        let amounts = self.amounts_with(floor, catalog, teams);
+    fn solve(&self, floor: usize, purpose: Purpose, catalog: &Catalog, teams: &[Team]) -> Solved {
+        let amounts = self.amounts_with(floor, purpose, catalog, teams);
         let of_each_task = |(position, team): (usize, &Team)| {
             let kind = &catalog.kinds[team.kind];
             let near = amounts.iter().zip(kind.proximity.iter()).filter(|(_, it)| it.is_near);
@@ -75,7 +69,13 @@ impl EqualShares {
         kinds.map(each).min().unwrap_or(0).min(self.per_task.least)
     }
 
-    fn amounts_with(&self, floor: usize, catalog: &Catalog, teams: &[Team]) -> Vec<Vec<usize>> {
+    fn amounts_with(
+        &self,
+        floor: usize,
+        purpose: Purpose,
+        catalog: &Catalog,
+        teams: &[Team],
+    ) -> Vec<Vec<usize>> {
         let proximity = |team: usize| &catalog.kinds[teams[team].kind].proximity;
         let of_one_core = |region: usize, team: usize| {
             let mut demerits = Demerits::default();
@@ -99,14 +99,15 @@ impl EqualShares {
                 columns.push((position, rest.times(team.tasks), false));
             }
             let quotas = Vec::from_iter(columns.iter().map(|column| column.1));
-            let solved =
-                transport::solve(&cores, &quotas, |region, column| match columns[column] {
-                    (team, ..) if team == teams.len() => Demerits::default(),
-                    (team, _, is_floor) => {
-                        let demerits = of_one_core(region, team);
-                        Demerits { short: demerits.not_near * usize::from(is_floor), ..demerits }
-                    }
-                });
+            let solved = transport::solve(&cores, &quotas, purpose, |region, column| match columns
+                [column]
+            {
+                (team, ..) if team == teams.len() => Demerits::default(),
+                (team, _, is_floor) => {
+                    let demerits = of_one_core(region, team);
+                    Demerits { short: demerits.not_near * usize::from(is_floor), ..demerits }
+                }
+            });
             let by_team = |row: Vec<usize>| {
                 let mut sums = vec![0; teams.len() + 1];
                 for (amount, column) in row.into_iter().zip(&columns) {
@@ -122,21 +123,23 @@ impl EqualShares {
         }
         let tasks: Vec<usize> = teams.iter().map(|team| team.tasks).collect();
         let quotas: Vec<Quota> = cores.iter().map(|&cores| self.per_core.times(cores)).collect();
-        let by_team = transport::solve(&tasks, &quotas, |team, region| of_one_core(region, team));
+        let by_team =
+            transport::solve(&tasks, &quotas, purpose, |team, region| of_one_core(region, team));
         (0..cores.len()).map(|region| by_team.iter().map(|row| row[region]).collect()).collect()
     }
 
-    /// In the order of the teams; then the pool that is set aside, and the worst task's near cores.
-    fn drafts(&self, catalog: &Catalog, teams: &[Team]) -> (Vec<Draft>, Pieces, usize) {
+    fn drafts(&self, catalog: &Catalog, teams: &[Team]) -> Drafted {
         let Layout { regions, cells, .. } = &catalog.layout;
-        let mut pools = vec![Vec::new(); teams.len() + 1];
-        let (amounts, floor) = self.raised(self.solve(0, catalog, teams), catalog, teams);
+        let mut pools = vec![Pieces::new(); teams.len() + 1];
+        let most = if self.is_crowded { 0 } else { self.most_for_worst(catalog, teams) };
+        let solve = |floor| self.solve(floor, Purpose::Placing, catalog, teams);
+        let (amounts, floor) = with_highest_floor(most, solve(0), solve);
         for (region, amounts) in regions.iter().zip(amounts) {
             let sizes = Vec::from_iter(region.cells.iter().map(|&cell| cells[cell].cores.len()));
             let in_cells = region.cells.iter().zip(apportion(amounts.iter().sum(), &sizes));
-            let mut stock = in_cells.map(|(&cell, amount)| Piece { cell, amount }).collect();
+            let mut stock = Stock::of(in_cells.map(|(&cell, amount)| Piece { cell, amount }));
             for (pool, amount) in pools.iter_mut().zip(amounts) {
-                take(&mut stock, amount, pool);
+                stock.take(amount, pool);
             }
         }
         let (mut drafts, aside) = (Vec::new(), pools.pop().unwrap_or_default());
@@ -149,8 +152,8 @@ impl EqualShares {
                 lift(catalog, &mut drafts[first..], floor);
             }
         }
-        polish(catalog, floor, &mut drafts);
-        (drafts, aside, floor)
+        let work = polish(catalog, floor, &mut drafts);
+        Drafted { drafts, aside, floor, work }
     }
 
     /// Each task's kind and cores, by ascending lowest core; and the cores of each task that is set aside.
@@ -160,7 +163,7 @@ impl EqualShares {
             let without_cores = |team: &Team| vec![(team.kind, IdSet::default()); team.tasks];
             return (teams.iter().flat_map(without_cores).collect(), Vec::new());
         }
-        let (mut drafts, mut pool, _) = self.drafts(catalog, teams);
+        let Drafted { mut drafts, aside: mut pool, .. } = self.drafts(catalog, teams);
         // In this order a task that crosses into the next cell gets adjacent cores.
         drafts.sort_by_key(|Draft { share, .. }| (share[0].cell, share[share.len() - 1].cell));
         let mut turns = Table::new(vec![Turns::default(); cells.len()]);
@@ -184,6 +187,15 @@ impl EqualShares {
         tasks.sort_by_cached_key(|(_, cores)| cores.first());
         (tasks, aside)
     }
+}
+
+struct Drafted {
+    /// In the order of the teams.
+    drafts: Vec<Draft>,
+    /// The pool of the tasks that are set aside.
+    aside: Pieces,
+    floor: usize,
+    work: usize,
 }
 
 /// Amounts as `[region][team]` with what is set aside last, and the worst task's near cores.
@@ -248,7 +260,29 @@ impl Judge for EqualShares {
         Fit { worst: alone.fold(fit.near / tasks, usize::min), ..fit }
     }
 
-    fn fit(&self, catalog: &Catalog, teams: &[Team], rival: Fit) -> Fit {
+    fn confined(
+        &self,
+        layout: &Layout,
+        narrow: &[Proximity],
+        _: &[Proximity],
+        tasks: usize,
+    ) -> impl Fn(usize) -> Fit + use<> {
+        let Self { per_task, per_core, spare, .. } = *self;
+        let amount =
+            move |each: Quota, count: usize| (count * each.least + spare).min(count * each.most);
+        let mut cores = Fit::default();
+        for (region, &proximity) in layout.regions.iter().zip(narrow) {
+            cores.add(region.cores, proximity);
+        }
+        let [near, close] = [cores.near, cores.close].map(|cores| amount(per_core, cores));
+        move |confined| {
+            let others = amount(per_task, tasks - confined);
+            let worst = near.checked_div(confined).unwrap_or(usize::MAX);
+            Fit { near: near + others, worst, close: close + others }
+        }
+    }
+
+    fn fit(&self, catalog: &Catalog, teams: &[Team], bound: Fit, rival: Fit) -> Fit {
         let fit_of = |amounts: &[Vec<usize>], worst| {
             let mut fit = Fit { worst, ..Fit::default() };
             for (region, amounts) in catalog.layout.regions.ids().zip(amounts) {
@@ -258,23 +292,29 @@ impl Judge for EqualShares {
             }
             fit
         };
-        // A floor adds no near or close core, so most choices are out before any is tried.
-        let free = self.solve(0, catalog, teams);
-        let at_best = fit_of(&free.0, self.most_for_worst(catalog, teams));
-        if at_best < rival {
-            return at_best;
+        // The bound is usually reached. If not, no lower floor has more near cores.
+        let most = if self.is_crowded { 0 } else { bound.worst };
+        let solve = |floor| self.solve(floor, Purpose::Judging, catalog, teams);
+        let (amounts, worst) = solve(most);
+        let fit = fit_of(&amounts, worst);
+        if worst >= most || (Fit { near: fit.near, worst: most - 1, ..bound }) < rival {
+            return fit;
         }
-        let (amounts, worst) = self.raised(free, catalog, teams);
+        let (amounts, worst) = with_highest_floor(most - 1, solve(0), solve);
         fit_of(&amounts, worst)
     }
 
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome {
-        let (drafts, _, worst) = self.drafts(catalog, teams);
+        let Drafted { drafts, floor: worst, work, .. } = self.drafts(catalog, teams);
         let demerits @ Demerits { not_near, domains, caches, .. } =
             Demerits { short: self.per_task.most - worst, ..demerits(catalog, worst, &drafts) };
         let widest = catalog.layout.cells.iter().map(|cell| cell.cores.len()).max().unwrap_or(1);
         let fewest: usize = drafts.iter().map(|draft| size(&draft.share).div_ceil(widest)).sum();
-        Outcome { demerits, is_ideal: not_near == 0 && domains == drafts.len() && caches <= fewest }
+        Outcome {
+            demerits,
+            work,
+            is_ideal: not_near == 0 && domains == drafts.len() && caches <= fewest,
+        }
     }
 
     fn work_per_team(&self) -> usize {

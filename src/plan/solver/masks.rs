@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::layout::Layout;
-use super::score::{Demerits, Fit, with_highest_floor};
+use super::score::{Demerits, Fit, Proximity, with_highest_floor};
 use super::teams::{Catalog, Judge, Kind, KindId, Outcome, Team};
-use super::transport::{self, Quota};
+use super::transport::{self, Purpose, Quota};
 use crate::{CoreId, IdSet};
 
 pub struct FixedMasks {
@@ -22,14 +22,13 @@ struct Group {
 }
 
 impl Group {
-    /// Of one of its tasks, were it of this kind.
-    fn near_cores(&self, kind: &Kind) -> usize {
-        self.cores_by_region
-            .iter()
-            .zip(kind.proximity.iter())
-            .filter(|(_, it)| it.is_near)
-            .map(|(cores, _)| cores)
-            .sum()
+    /// Of one of its tasks, were it to see the regions so.
+    fn fit(&self, proximity: &[Proximity]) -> Fit {
+        let mut fit = Fit::default();
+        for (&cores, &proximity) in self.cores_by_region.iter().zip(proximity) {
+            fit.add(cores, proximity);
+        }
+        Fit { worst: fit.near, ..fit }
     }
 
     /// Adds the demerits of some of its tasks, were they of this kind.
@@ -70,10 +69,10 @@ impl FixedMasks {
         let pair =
             |group: usize, team: usize| (&self.groups[group], &catalog.kinds[teams[team].kind]);
         let solve = |floor| {
-            let amounts = transport::solve(&supply, &quotas, |group, team| {
+            let amounts = transport::solve(&supply, &quotas, Purpose::Placing, |group, team| {
                 let (group, kind) = pair(group, team);
                 let mut demerits = group.charge(1, kind, Demerits::default());
-                demerits.short = usize::from(group.near_cores(kind) < floor);
+                demerits.short = usize::from(group.fit(&kind.proximity).near < floor);
                 // The mean, since a cost has few bits for distance.
                 demerits.distance /= group.cores_by_region.iter().sum::<usize>();
                 demerits
@@ -83,7 +82,7 @@ impl FixedMasks {
                 for (group, kind) in
                     (0..teams.len()).filter(|&team| row[team] > 0).map(|team| pair(group, team))
                 {
-                    worst = worst.min(group.near_cores(kind));
+                    worst = worst.min(group.fit(&kind.proximity).near);
                 }
             }
             (amounts, worst)
@@ -101,6 +100,20 @@ impl FixedMasks {
             }
         }
         kinds
+    }
+}
+
+/// Ascending losses of cores, each with the number of tasks that would have it.
+struct Losses(Vec<(usize, usize)>);
+
+impl Losses {
+    fn add(&mut self, loss: usize, tasks: usize) {
+        self.0.insert(self.0.partition_point(|other| other.0 < loss), (loss, tasks));
+    }
+
+    /// Those of the `count` tasks that lose least.
+    fn least(&self, count: usize) -> impl Iterator<Item = usize> {
+        self.0.iter().flat_map(|&(loss, tasks)| std::iter::repeat_n(loss, tasks)).take(count)
     }
 }
 
@@ -122,7 +135,32 @@ impl Judge for FixedMasks {
         bound
     }
 
-    fn fit(&self, catalog: &Catalog, teams: &[Team], _: Fit) -> Fit {
+    /// As if the tasks that lose least were those that are confined.
+    fn confined(
+        &self,
+        _: &Layout,
+        narrow: &[Proximity],
+        wide: &[Proximity],
+        _: usize,
+    ) -> impl Fn(usize) -> Fit + use<> {
+        let (mut free, all) = (Fit::default(), self.cores);
+        let [mut near, mut worst, mut close] = [const { Losses(Vec::new()) }; 3];
+        for group in &self.groups {
+            let (narrow, wide, tasks) = (group.fit(narrow), group.fit(wide), group.tasks.len());
+            free.near += tasks * wide.near;
+            free.close += tasks * wide.close;
+            near.add(wide.near - narrow.near, tasks);
+            worst.add(all - narrow.near, tasks);
+            close.add(wide.close - narrow.close, tasks);
+        }
+        move |confined| Fit {
+            near: free.near - near.least(confined).sum::<usize>(),
+            worst: all - worst.least(confined).last().unwrap_or(0),
+            close: free.close - close.least(confined).sum::<usize>(),
+        }
+    }
+
+    fn fit(&self, catalog: &Catalog, teams: &[Team], _: Fit, _: Fit) -> Fit {
         let Demerits { not_near, short, not_close, .. } = self.outcome(catalog, teams).demerits;
         Fit {
             near: self.cores - not_near,
@@ -139,7 +177,7 @@ impl Judge for FixedMasks {
                 demerits = group.charge(tasks, &catalog.kinds[team.kind], demerits);
             }
         }
-        Outcome { demerits, is_ideal: demerits.not_near == 0 }
+        Outcome { demerits, work: 0, is_ideal: demerits.not_near == 0 }
     }
 
     fn work_per_team(&self) -> usize {

@@ -16,8 +16,10 @@
 //! | draft | a task's kind and share, before it is dealt particular cores and GPUs |
 //! | work | table entries touched, roughly; limits count it, not time, so that plans repeat |
 
+mod bottlenecks;
 mod carve;
 mod cores;
+mod first_choice;
 mod layout;
 mod masks;
 mod neighbours;

@@ -1,13 +1,14 @@
 //! Trades cores between pairs of tasks while that saves a NUMA domain or an L3 cache, and costs
 //! no locality.
 
-use super::carve::{Piece, Pieces, size, take};
+use super::carve::{Piece, Pieces, Stock, size};
 use super::score::Demerits;
 use super::teams::{Catalog, KindId};
 
 /// Limits the time on nodes with hundreds of caches.
 const MOST_WORK: usize = 200_000;
 
+#[derive(PartialEq)]
 pub struct Draft {
     pub kind: KindId,
     pub share: Pieces,
@@ -73,7 +74,8 @@ pub fn demerits<'a>(
     demerits
 }
 
-pub fn polish(catalog: &Catalog, floor: usize, drafts: &mut [Draft]) {
+/// Returns its work.
+pub fn polish(catalog: &Catalog, floor: usize, drafts: &mut [Draft]) -> usize {
     let least = drafts.iter().map(|draft| size(&draft.share)).min().unwrap_or(0);
     let mut polisher = Polisher { catalog, floor, least, work: 0, best: None };
     let mut has_improved = true;
@@ -85,7 +87,11 @@ pub fn polish(catalog: &Catalog, floor: usize, drafts: &mut [Draft]) {
                     break;
                 }
                 polisher.work += 1;
+                // Tasks that are alike lie side by side, and the first has just been tried.
+                let is_repeated =
+                    taker > 0 && taker - 1 != giver && drafts[taker] == drafts[taker - 1];
                 if giver != taker
+                    && !is_repeated
                     && let Some(better) = polisher.best_trade(&drafts[giver], &drafts[taker])
                 {
                     [drafts[giver], drafts[taker]] = better;
@@ -94,6 +100,7 @@ pub fn polish(catalog: &Catalog, floor: usize, drafts: &mut [Draft]) {
             }
         }
     }
+    polisher.work
 }
 
 struct Polisher<'a> {
@@ -142,9 +149,9 @@ impl Polisher<'_> {
         for new_size in fair.clone().filter(|&own| own >= kept && fair.contains(&(total - own))) {
             for first in 0..offered.len().max(1) {
                 self.work += giver.share.len() + taker.share.len();
-                let mut stock = offered[first..].iter().chain(&offered[..first]).copied().collect();
+                let stock = offered[first..].iter().chain(&offered[..first]).copied();
                 let mut paid = Pieces::new();
-                take(&mut stock, new_size - kept, &mut paid);
+                Stock::of(stock).take(new_size - kept, &mut paid);
                 if kept + size(&paid) < new_size || self.work > MOST_WORK {
                     break;
                 }

@@ -4,15 +4,19 @@
 //! out nearly all of them unseen, and a limit on work ends the search on nodes with very many bays.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
+use super::bottlenecks::{Bottlenecks, Unplaced};
+use super::first_choice::first_choice;
 use super::layout::{BayId, Table};
 use super::score::Fit;
-use super::teams::{Catalog, Judge, Outcome, Team};
+use super::teams::{Catalog, Judge, KindId, Outcome, Team};
 
 /// Enough to finish on any node with up to ten bays.
 const MOST_WORK: usize = 4_000_000;
-/// Equally local choices whose finished placements are compared.
-const MOST_TIES: usize = 12;
+/// For comparing the finished placements of equally local choices.
+const MOST_WORK_ON_TIES: usize = 12 * LEAST_WORK_ON_TIE;
+const LEAST_WORK_ON_TIE: usize = 1_000;
 
 pub fn best_teams(catalog: &mut Catalog, judge: &impl Judge, tasks: usize) -> Vec<Team> {
     let counts: Vec<usize> = catalog.layout.bays.iter().map(|bay| bay.gpus.len()).collect();
@@ -20,10 +24,10 @@ pub fn best_teams(catalog: &mut Catalog, judge: &impl Judge, tasks: usize) -> Ve
     if gpus == 0 {
         return vec![Team { kind: catalog.kind(&[]), tasks }];
     }
-    let first_choice = if tasks < gpus { bundles_in_order } else { sharing_by_room };
     let best = first_choice(catalog, &counts, tasks);
     let has_one_choice = tasks.is_multiple_of(gpus) || tasks == 1 || counts.len() == 1;
-    if has_one_choice || catalog.layout.regions.is_empty() {
+    let can_compare_two = 2 * work_of_fit(catalog, judge, &best) <= MOST_WORK;
+    if has_one_choice || !can_compare_two || catalog.layout.regions.is_empty() {
         return catalog.merge(&best);
     }
     let everywhere = catalog.kind(&Vec::from_iter(catalog.layout.bays.ids()));
@@ -34,57 +38,28 @@ pub fn best_teams(catalog: &mut Catalog, judge: &impl Judge, tasks: usize) -> Ve
     };
     let by_bay = Vec::from_iter((0..).map(BayId).zip(&counts).map(users));
     let ceiling = ceiling.capped(judge.ceiling(catalog, &by_bay, tasks));
-    let score = Score::default();
-    Search { catalog, judge, counts, tasks, gpus, ceiling, best, score, work: 0 }.run()
-}
-
-/// Each task takes the next GPUs.
-fn bundles_in_order(catalog: &mut Catalog, counts: &[usize], tasks: usize) -> Vec<Team> {
-    let bays = catalog.layout.bays.ids().zip(counts);
-    let all: Vec<BayId> = bays.flat_map(|(bay, &count)| vec![bay; count]).collect();
-    let start = |task: usize| (task * all.len()).div_ceil(tasks);
-    let team = |task| Team { kind: catalog.kind(&all[start(task)..start(task + 1)]), tasks: 1 };
-    (0..tasks).map(team).collect()
-}
-
-/// The cores that no task claims yet, as one more task would find them.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Room {
-    for_one_task: Fit,
-    near: usize,
-}
-
-/// One team a bay. Each task left over goes where there is the most room.
-fn sharing_by_room(catalog: &mut Catalog, counts: &[usize], tasks: usize) -> Vec<Team> {
-    let gpus: usize = counts.iter().sum();
-    let least = tasks / gpus;
-    let mut teams = Vec::with_capacity(counts.len());
-    let mut rivals = Table::new(vec![0; catalog.kinds.len() + counts.len()]);
-    for (bay, count) in catalog.layout.bays.ids().zip(counts) {
-        let kind = catalog.kind(&[bay]);
-        teams.push(Team { kind, tasks: count * least });
-        rivals[catalog.kinds[kind].first_rival] += count * least;
+    let bottlenecks = Bottlenecks::new(&catalog.layout, judge, tasks, ceiling);
+    let has_pure_bundles = tasks < gpus && counts.len() < gpus && bottlenecks.len() > 0;
+    let cost_of_mixing = has_pure_bundles.then(|| catalog.least_separation());
+    let (score, work) = Default::default();
+    Search {
+        catalog,
+        judge,
+        counts,
+        tasks,
+        gpus,
+        ceiling,
+        bottlenecks,
+        cost_of_mixing,
+        best,
+        score,
+        work,
     }
-    // Cores are counted `tasks` times over, so that a task's claim is a whole number.
-    let claim: usize = catalog.layout.domain_cores.iter().sum();
-    let unclaimed = |cores: usize, claims: usize| (cores * tasks).saturating_sub(claims * claim);
-    for _ in 0..tasks % gpus {
-        let room = |team: &Team| {
-            let kind = &catalog.kinds[team.kind];
-            let near = unclaimed(kind.available.near, rivals[kind.first_rival]);
-            let close = unclaimed(kind.available.close, team.tasks);
-            Room {
-                for_one_task: Fit { near: near.min(claim), worst: 0, close: close.min(claim) },
-                near,
-            }
-        };
-        let open = (0..teams.len()).filter(|&team| teams[team].tasks < counts[team] * (least + 1));
-        if let Some(roomiest) = open.min_by_key(|&team| Reverse(room(&teams[team]))) {
-            teams[roomiest].tasks += 1;
-            rivals[catalog.kinds[teams[roomiest].kind].first_rival] += 1;
-        }
-    }
-    teams
+    .run()
+}
+
+fn work_of_fit(catalog: &Catalog, judge: &impl Judge, teams: &[Team]) -> usize {
+    teams.len() * (judge.work_per_team() + 4 * catalog.layout.regions.len())
 }
 
 /// More is better.
@@ -103,6 +78,9 @@ struct Search<'a, 'b, J> {
     gpus: usize,
     /// No choice fits better.
     ceiling: Fit,
+    bottlenecks: Bottlenecks,
+    /// The least spread that a GPU adds in a bundle of several bays, where a bundle could keep to one.
+    cost_of_mixing: Option<usize>,
     /// A team for each task if there are fewer tasks than GPUs, otherwise for each bay.
     best: Vec<Team>,
     score: Score,
@@ -111,14 +89,26 @@ struct Search<'a, 'b, J> {
 
 impl<J: Judge> Search<'_, '_, J> {
     fn run(mut self) -> Vec<Team> {
-        let mut first = self.best.clone();
-        self.score = Score { fit: self.fit(&first), spread: Reverse(self.spread(&first)) };
-        while self.score.fit < self.ceiling && self.change_best(Self::consider) {}
-        if self.tasks < self.gpus {
-            let mut left = Table::new(self.counts.clone());
-            self.each_bundling(&mut left, &mut Vec::new(), &mut Vec::new(), 0);
+        let first = self.best.clone();
+        let bound = self.judge.bound(self.catalog, &first);
+        self.score = Score { fit: self.fit(&first, bound), spread: Reverse(self.spread(&first)) };
+        // Every choice has these teams, and then the tasks that are left over.
+        let (least, left_over) = (self.tasks / self.gpus, self.tasks % self.gpus);
+        let of_bay = |(team, count): (&Team, &usize)| Team { tasks: count * least, ..*team };
+        let mut teams = if least > 0 {
+            first.iter().zip(&self.counts).map(of_bay).collect()
         } else {
-            self.each_sharing(&mut first, 0, self.tasks % self.gpus);
+            Vec::new()
+        };
+        let mut open = self.counts.clone();
+        let rest = Unplaced { tasks: left_over, gpus: &open };
+        self.ceiling = self.bottlenecks.under(self.catalog, &teams, rest).bound(self.ceiling);
+
+        while self.score.fit < self.ceiling && self.change_best(Self::consider) {}
+        if least > 0 {
+            self.each_sharing(&mut teams, &mut open, 0, left_over);
+        } else {
+            self.each_bundling(&mut Table::new(open), &mut teams, &mut Vec::new(), 0);
         }
         self.break_ties();
         self.catalog.merge(&self.best)
@@ -128,15 +118,33 @@ impl<J: Judge> Search<'_, '_, J> {
         teams.iter().map(|team| self.catalog.kinds[team.kind].spread * team.tasks).sum()
     }
 
-    fn bound(&mut self, teams: &[Team]) -> Fit {
-        self.work += teams.len() * self.judge.work_per_team() + self.catalog.layout.regions.len();
-        self.judge.bound(self.catalog, teams).capped(self.ceiling)
+    /// No choice that starts with these teams scores better. `None` if that is less than `rival`.
+    fn bound(&mut self, teams: &[Team], rest: Unplaced, rival: Score) -> Option<Score> {
+        self.work += self.bottlenecks.len() / 8;
+        let pressure = self.bottlenecks.under(self.catalog, teams, rest);
+        let (mut fit, mut spread) = (pressure.bound(self.ceiling), self.spread(teams));
+        if rest.tasks == 0 && (Score { fit, spread: Reverse(spread) }) >= rival {
+            self.work +=
+                teams.len() * self.judge.work_per_team() + self.catalog.layout.regions.len();
+            fit = fit.capped(self.judge.bound(self.catalog, teams));
+        } else if rest.tasks > 0
+            && fit == rival.fit
+            && let Some(cost) = self.cost_of_mixing
+        {
+            let largest = self.gpus.div_ceil(self.tasks);
+            spread += cost * pressure.mixed_gpus(self.ceiling, fit, largest);
+        }
+        Some(Score { fit, spread: Reverse(spread) }).filter(|&bound| bound >= rival)
     }
 
-    fn fit(&mut self, teams: &[Team]) -> Fit {
-        let regions = self.catalog.layout.regions.len();
-        self.work += teams.len() * (self.judge.work_per_team() + 4 * regions);
-        self.judge.fit(self.catalog, &self.catalog.merge(teams), self.score.fit)
+    /// The same, if such a choice may be better than the best.
+    fn promise(&mut self, teams: &[Team], rest: Unplaced) -> Option<Score> {
+        self.bound(teams, rest, self.score).filter(|&bound| bound > self.score)
+    }
+
+    fn fit(&mut self, teams: &[Team], bound: Fit) -> Fit {
+        self.work += work_of_fit(self.catalog, self.judge, teams);
+        self.judge.fit(self.catalog, &self.catalog.merge(teams), bound, self.score.fit)
     }
 
     fn outcome(&self, teams: &[Team]) -> Outcome {
@@ -157,12 +165,8 @@ impl<J: Judge> Search<'_, '_, J> {
 
     /// Keeps a choice if it is better, and says so.
     fn consider(&mut self, teams: &[Team]) -> bool {
-        let spread = Reverse(self.spread(teams));
-        let at_best = Score { fit: self.bound(teams), spread };
-        if at_best <= self.score {
-            return false;
-        }
-        let score = Score { fit: self.fit(teams), spread };
+        let Some(bound) = self.promise(teams, Unplaced::default()) else { return false };
+        let score = Score { fit: self.fit(teams, bound.fit), ..bound };
         let is_better = score > self.score;
         if is_better {
             (self.best, self.score) = (teams.to_vec(), score);
@@ -173,8 +177,14 @@ impl<J: Judge> Search<'_, '_, J> {
     /// Offers each choice that is one change away from the best, until one is accepted.
     fn change_best(&mut self, mut accept: impl FnMut(&mut Self, &[Team]) -> bool) -> bool {
         let moves = if self.tasks < self.gpus { Self::gpu_moves } else { Self::task_moves };
-        for from in 0..self.best.len() {
-            for to in (0..self.best.len()).filter(|&to| to != from) {
+        // Of teams that are alike, the first stands for all, and trades with the second.
+        let mut alike: BTreeMap<KindId, Vec<usize>> = BTreeMap::new();
+        for (position, team) in self.best.iter().enumerate() {
+            alike.entry(team.kind).or_default().push(position);
+        }
+        for givers in alike.values() {
+            let from = givers[0];
+            for &to in alike.values().filter_map(|takers| takers.iter().find(|&&to| to != from)) {
                 for pair in moves(self, from, to) {
                     let mut teams = self.best.clone();
                     [teams[from], teams[to]] = pair;
@@ -223,20 +233,22 @@ impl<J: Judge> Search<'_, '_, J> {
         changes
     }
 
-    /// Tries every way to add `extra` tasks to the teams from `next` on.
-    fn each_sharing(&mut self, teams: &mut [Team], next: usize, extra: usize) {
+    /// Tries every way to add `extra` tasks to the teams from `next` on, whose GPUs are `open`.
+    fn each_sharing(&mut self, teams: &mut [Team], open: &mut [usize], next: usize, extra: usize) {
         self.work += 1;
         if self.work > MOST_WORK || self.score.fit == self.ceiling {
             return;
         }
-        if next == teams.len() {
+        if extra == 0 {
             self.consider(teams);
-            return;
-        }
-        let later: usize = self.counts[next + 1..].iter().sum();
-        for here in extra.saturating_sub(later)..=extra.min(self.counts[next]) {
-            teams[next].tasks = self.counts[next] * (self.tasks / self.gpus) + here;
-            self.each_sharing(teams, next + 1, extra - here);
+        } else if self.promise(teams, Unplaced { tasks: extra, gpus: open }).is_some() {
+            let count = std::mem::take(&mut open[next]);
+            for here in extra.saturating_sub(open.iter().sum())..=extra.min(count) {
+                teams[next].tasks += here;
+                self.each_sharing(teams, open, next + 1, extra - here);
+                teams[next].tasks -= here;
+            }
+            open[next] = count;
         }
     }
 
@@ -256,6 +268,10 @@ impl<J: Judge> Search<'_, '_, J> {
         }
         if teams.len() == self.tasks {
             self.consider(teams);
+            return;
+        }
+        let rest = Unplaced { tasks: self.tasks - teams.len(), gpus: left };
+        if bundle.is_empty() && self.promise(teams, rest).is_none() {
             return;
         }
         let least = self.gpus / self.tasks;
@@ -292,19 +308,20 @@ impl<J: Judge> Search<'_, '_, J> {
     /// Among equally local choices nearby, prefers one whose tasks cross fewer domains and caches.
     fn break_ties(&mut self) {
         let mut best = self.outcome(&self.best);
-        let (mut ties, mut has_changed) = (0, true);
-        while has_changed && !best.is_ideal && ties < MOST_TIES {
+        let (mut work, mut has_changed) = (best.work, true);
+        while has_changed && !best.is_ideal && work < MOST_WORK_ON_TIES {
             has_changed = self.change_best(|search, teams| {
-                if search.bound(teams) < search.score.fit {
+                let rival = Score { spread: Reverse(usize::MAX), ..search.score };
+                if search.bound(teams, Unplaced::default(), rival).is_none() {
                     return false;
                 }
-                ties += 1;
                 let outcome = search.outcome(teams);
+                work += outcome.work.max(LEAST_WORK_ON_TIE);
                 let is_better = outcome.demerits < best.demerits;
                 if is_better {
                     (search.best, best) = (teams.to_vec(), outcome);
                 }
-                is_better || ties >= MOST_TIES
+                is_better || work >= MOST_WORK_ON_TIES
             });
         }
     }

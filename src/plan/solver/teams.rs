@@ -38,8 +38,17 @@ pub trait Judge {
     fn ceiling(&self, _: &Catalog, _by_bay: &[Team], _tasks: usize) -> Fit {
         Fit { near: usize::MAX, worst: usize::MAX, close: usize::MAX }
     }
-    /// The best that any assignment reaches. If that is less than `rival`, any fit that is less too.
-    fn fit(&self, catalog: &Catalog, teams: &[Team], rival: Fit) -> Fit;
+    /// An upper bound on the fit of all `tasks`, by how many of them see the regions no better than
+    /// `narrow` has them. None sees them better than `wide` has them.
+    fn confined(
+        &self,
+        layout: &Layout,
+        narrow: &[Proximity],
+        wide: &[Proximity],
+        tasks: usize,
+    ) -> impl Fn(usize) -> Fit + use<Self>;
+    /// The best that any assignment reaches, which is at most `bound`. If that is less than `rival`, any fit that is less too.
+    fn fit(&self, catalog: &Catalog, teams: &[Team], bound: Fit, rival: Fit) -> Fit;
     /// Finishes the placement, which takes longest.
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome;
     /// The work that any of these takes for each team.
@@ -48,6 +57,8 @@ pub trait Judge {
 
 pub struct Outcome {
     pub demerits: Demerits,
+    /// Beyond that of `fit`.
+    pub work: usize,
     /// Whether it is so good that other choices are not worth finishing.
     pub is_ideal: bool,
 }
@@ -119,6 +130,18 @@ impl<'a> Catalog<'a> {
         let first = |bay: BayId| gpus[bays[bay].gpus[0]];
         let row = || Table::new(bays.ids().map(|b| separation(node, first(a), first(b))));
         self.separations[a].get_or_init(row)[b]
+    }
+
+    pub fn least_separation(&self) -> usize {
+        let others =
+            |a: BayId| self.layout.bays.ids().filter(move |&b| b != a).map(move |b| (a, b));
+        self.layout
+            .bays
+            .ids()
+            .flat_map(others)
+            .map(|(a, b)| self.separation(a, b))
+            .min()
+            .unwrap_or(0)
     }
 
     /// One team of each kind, in the order of their bundles.

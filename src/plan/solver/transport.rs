@@ -2,6 +2,8 @@
 //!
 //! It works on amounts, so its time depends on the number of regions and teams, not of cores.
 
+use smallvec::SmallVec;
+
 use super::score::Demerits;
 
 /// Demerits packed into one number, so that they can be added and subtracted.
@@ -9,6 +11,9 @@ type Cost = i128;
 
 /// Dearer than any sum of real costs.
 const FORBIDDEN: Cost = 1 << 120;
+
+/// In a larger table ties stay ties, as ordering them lengthens every path.
+const MOST_ORDERED: usize = 64 * 64;
 
 /// The least and the most that something takes.
 #[derive(Clone, Copy)]
@@ -25,14 +30,22 @@ impl Quota {
     }
 }
 
+/// What a solution is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Only its near and close cores count, which is quicker.
+    Judging,
+    Placing,
+}
+
 /// Each field has room for the sum along the longest path. `skew` is how far a row and a column
 /// are from each other in their lists, which keeps ties in order.
-fn cost(demerits: Demerits, skew: Cost) -> Cost {
+fn cost(demerits: Demerits, skew: usize) -> Cost {
     ((demerits.not_near as Cost) << 96)
         + ((demerits.short as Cost) << 84)
         + ((demerits.not_close as Cost) << 62)
         + ((demerits.distance as Cost) << 32)
-        + skew.pow(2)
+        + skew.pow(2) as Cost
 }
 
 /// Sends every row's supply to the columns with the fewest demerits. Returns `[row][column]`.
@@ -41,30 +54,36 @@ fn cost(demerits: Demerits, skew: Cost) -> Cost {
 pub fn solve(
     supply: &[usize],
     quotas: &[Quota],
+    purpose: Purpose,
     demerits: impl Fn(usize, usize) -> Demerits,
 ) -> Vec<Vec<usize>> {
     let (rows, columns, total) = (supply.len(), quotas.len(), supply.iter().sum::<usize>());
-    // A column's optional part becomes a column of its own, which an extra row may fill for free.
-    let mut room: Vec<usize> = quotas.iter().map(|quota| quota.least).collect();
-    let has_optional = room.iter().sum::<usize>() < total;
+    // A column's optional part becomes a sink of its own, which an extra row may fill for free.
+    let has_optional = quotas.iter().map(|quota| quota.least).sum::<usize>() < total;
+    let required = quotas.iter().map(|quota| quota.least).enumerate();
+    let optional = quotas.iter().map(|quota| quota.most - quota.least).enumerate();
+    let mut sinks = Vec::from_iter(required.filter_map(Sink::with_room));
+    let first_optional = sinks.len();
     if has_optional {
-        room.extend(quotas.iter().map(|quota| quota.most - quota.least));
+        sinks.extend(optional.filter_map(Sink::with_room));
     }
-    let spare = room.iter().sum::<usize>() - total;
+    let spare = sinks.iter().map(|sink| sink.room).sum::<usize>() - total;
 
-    let along = |position: usize, length: usize| ((2 * position + 1) * 512 / length) as Cost;
-    let mut costs = Vec::with_capacity((rows + 1) * room.len());
-    for row in 0..rows {
-        for column in 0..columns {
-            costs.push(cost(demerits(row, column), along(row, rows) - along(column, columns)));
-        }
-        if has_optional {
-            costs.extend_from_within(costs.len() - columns..);
-        }
+    let scale = if purpose == Purpose::Placing && rows * columns <= MOST_ORDERED { 512 } else { 0 };
+    let along = |length: usize| (0..length).map(move |at| (2 * at + 1) * scale / length);
+    let column_places = Vec::from_iter(along(columns));
+    let mut costs = Vec::with_capacity((rows + 1) * sinks.len());
+    for (row, place) in along(rows).enumerate() {
+        costs.extend(sinks.iter().map(|&Sink { column, .. }| {
+            let mut demerits = demerits(row, column);
+            if purpose == Purpose::Judging {
+                demerits.distance = 0;
+            }
+            cost(demerits, place.abs_diff(column_places[column]))
+        }));
     }
-    costs.extend((0..room.len()).map(|column| if column < columns { FORBIDDEN } else { 0 }));
-    let (price, flows) = (vec![0; room.len()], vec![Vec::new(); room.len()]);
-    let mut network = Network { costs, room, price, flows };
+    costs.extend((0..sinks.len()).map(|sink| if sink < first_optional { FORBIDDEN } else { 0 }));
+    let mut network = Network { costs, sinks, steps: Vec::new() };
     for (row, mut left) in supply.iter().copied().chain([spare]).enumerate() {
         while left > 0 {
             left -= network.send(row, left);
@@ -72,21 +91,38 @@ pub fn solve(
     }
 
     let mut amounts = vec![vec![0; columns]; rows];
-    for (column, flows) in network.flows.iter().enumerate() {
-        for flow in flows.iter().filter(|flow| flow.row < rows) {
-            amounts[flow.row][column % columns] += flow.amount;
+    for sink in &network.sinks {
+        for flow in sink.flows.iter().filter(|flow| flow.row < rows) {
+            amounts[flow.row][sink.column] += flow.amount;
         }
     }
     amounts
 }
 
-/// Invariant: a row sends only to the columns where its cost plus the column's price is least.
+/// Invariant: a row sends only to the sinks where its cost plus the sink's price is least.
 struct Network {
+    /// As `[row][sink]`.
     costs: Vec<Cost>,
-    room: Vec<usize>,
-    price: Vec<Cost>,
-    /// Into each column.
-    flows: Vec<Vec<Flow>>,
+    sinks: Vec<Sink>,
+    /// For each sink, in the search for one path.
+    steps: Vec<Step>,
+}
+
+/// The required or the optional part of a column.
+struct Sink {
+    column: usize,
+    room: usize,
+    price: Cost,
+    flows: SmallVec<Flow, 1>,
+    /// How many searches have passed through it, and 0 while it has room. Among equals the least comes
+    /// first, which keeps later searches out of dead ends.
+    crowding: usize,
+}
+
+impl Sink {
+    fn with_room((column, room): (usize, usize)) -> Option<Self> {
+        (room > 0).then(|| Self { column, room, price: 0, flows: SmallVec::new(), crowding: 0 })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -95,7 +131,7 @@ struct Flow {
     amount: usize,
 }
 
-/// The cheapest known way into a column: from `row`, which gives up what it sends to `from`.
+/// The cheapest known way into a sink: from `row`, which gives up what it sends to `from`.
 #[derive(Clone, Copy)]
 struct Step {
     cost: Cost,
@@ -105,56 +141,70 @@ struct Step {
 }
 
 impl Network {
-    fn priced(&self, row: usize, column: usize) -> Cost {
-        self.costs[row * self.room.len() + column] + self.price[column]
+    /// Tries the ways on from a row that is reached at the cost of `base`. Returns the nearest sink
+    /// that is not final.
+    fn relax(&mut self, row: usize, from: Option<usize>, base: Cost) -> usize {
+        let costs = &self.costs[row * self.sinks.len()..];
+        let (mut nearest, mut least) = (None, (Cost::MAX, 0));
+        for (at, ((step, sink), cost)) in
+            self.steps.iter_mut().zip(&self.sinks).zip(costs).enumerate()
+        {
+            if step.is_final {
+                continue;
+            }
+            let cost = base + cost + sink.price;
+            if cost < step.cost {
+                *step = Step { cost, row, from, is_final: false };
+            }
+            if (step.cost, sink.crowding) < least {
+                (nearest, least) = (Some(at), (step.cost, sink.crowding));
+            }
+        }
+        nearest.expect("the sinks have room for the whole supply")
     }
 
-    /// Sends up to `most` from a row along the cheapest path to a column with room.
+    /// Sends up to `most` from a row along the cheapest path to a sink with room.
     fn send(&mut self, source: usize, most: usize) -> usize {
-        let columns = 0..self.room.len();
-        let direct = |cost| Step { cost, row: source, from: None, is_final: false };
-        let mut steps = Vec::from_iter(columns.clone().map(|to| direct(self.priced(source, to))));
-        let end = loop {
-            let open = columns.clone().filter(|&column| !steps[column].is_final);
-            let nearest = open.min_by_key(|&column| (steps[column].cost, self.room[column] == 0));
-            let nearest = nearest.expect("the columns have room for the whole supply");
-            if self.room[nearest] > 0 {
-                break nearest;
+        self.steps.clear();
+        let unreached = Step { cost: Cost::MAX, row: source, from: None, is_final: false };
+        self.steps.resize(self.sinks.len(), unreached);
+        let mut end = self.relax(source, None, 0);
+        while self.sinks[end].room == 0 {
+            let full = end;
+            self.steps[full].is_final = true;
+            self.sinks[full].crowding += 1;
+            for flow in 0..self.sinks[full].flows.len() {
+                let row = self.sinks[full].flows[flow].row;
+                let given_up = self.costs[row * self.sinks.len() + full] + self.sinks[full].price;
+                end = self.relax(row, Some(full), self.steps[full].cost - given_up);
             }
-            steps[nearest].is_final = true;
-            for &Flow { row, .. } in &self.flows[nearest] {
-                let base = steps[nearest].cost - self.priced(row, nearest);
-                for (column, step) in steps.iter_mut().enumerate() {
-                    if !step.is_final && base + self.priced(row, column) < step.cost {
-                        let cost = base + self.priced(row, column);
-                        *step = Step { cost, row, from: Some(nearest), is_final: false };
-                    }
-                }
-            }
-        };
-        for (price, step) in self.price.iter_mut().zip(&steps).filter(|(_, step)| step.is_final) {
-            *price += steps[end].cost - step.cost;
+        }
+        let steps = std::mem::take(&mut self.steps);
+        for (sink, step) in self.sinks.iter_mut().zip(&steps).filter(|(_, step)| step.is_final) {
+            sink.price += steps[end].cost - step.cost;
         }
 
-        let path = Vec::from_iter(std::iter::successors(Some(end), |&column| steps[column].from));
-        let mut amount = most.min(self.room[end]);
+        let path = Vec::from_iter(std::iter::successors(Some(end), |&sink| steps[sink].from));
+        let mut amount = most.min(self.sinks[end].room);
         for pair in path.windows(2) {
             amount = amount.min(*self.sent(steps[pair[0]].row, pair[1]));
         }
-        for &column in &path {
-            let Step { row, from, .. } = steps[column];
-            *self.sent(row, column) += amount;
+        for &sink in &path {
+            let Step { row, from, .. } = steps[sink];
+            *self.sent(row, sink) += amount;
             if let Some(from) = from {
                 *self.sent(row, from) -= amount;
-                self.flows[from].retain(|flow| flow.amount > 0);
+                self.sinks[from].flows.retain(|flow| flow.amount > 0);
             }
         }
-        self.room[end] -= amount;
+        self.sinks[end].room -= amount;
+        self.sinks[end].crowding = usize::from(self.sinks[end].room == 0);
+        self.steps = steps;
         amount
     }
 
-    fn sent(&mut self, row: usize, column: usize) -> &mut usize {
-        let flows = &mut self.flows[column];
+    fn sent(&mut self, row: usize, sink: usize) -> &mut usize {
+        let flows = &mut self.sinks[sink].flows;
         let position = flows.iter().position(|flow| flow.row == row).unwrap_or_else(|| {
             flows.push(Flow { row, amount: 0 });
             flows.len() - 1
