@@ -8,6 +8,10 @@ pub const NUMA_DOMAINS: u32 = 1_024;
 pub const GPUS: u32 = 1_024;
 /// Tasks on a node.
 pub const TASKS: usize = 65_536;
+/// Cores that a node's tasks see, summed over the tasks.
+pub const SEEN_CORES: usize = 1 << 25;
+/// GPUs, likewise.
+pub const SEEN_GPUS: usize = 1 << 21;
 /// Nodes in a fleet, a hostlist or a resource set.
 pub const NODES: usize = 1 << 20;
 /// The highest rank of a broker or a task, plus one.

@@ -9,7 +9,7 @@ use crate::machine::Machine;
 use crate::node::{Gpu, Node};
 use crate::options::{Cores, Mem, Mode, NoGpu, Origin, SCHEDULE, Threads, Visible};
 use crate::variables::SCHEDULE_VARIABLE;
-use crate::{CoreId, Cpu, IdSet, NumaId, Result, bail};
+use crate::{CoreId, Cpu, IdSet, NumaId, Result, bail, limits};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
@@ -62,6 +62,7 @@ pub fn plan(machine: &Machine, job: &Job) -> Result<Plan> {
     let (lacks_gpu, aside) = (roles::of(job), Vec::new());
     let mut planner =
         Planner { node, whole, job, gpus, cores, masks, is_bound, lacks_gpu, aside, plan };
+    planner.check_size()?;
     planner.warn_of_idle_keys();
     planner.check_mig()?;
     if is_bound && planner.masks.is_none() {
@@ -113,6 +114,24 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn has_gpu_map(&self) -> bool {
         matches!(self.job.options.gpu_mode(), Mode::Map(_))
+    }
+
+    /// Every task has lists of its own, so a plan grows with what they all see.
+    fn check_size(&self) -> Result<()> {
+        let Job { options, tasks, .. } = self.job;
+        let has_own_gpus = *options.gpu_mode() == Mode::PerTask && options.visible != Visible::All;
+        let gpus = if has_own_gpus { 1 } else { self.gpus.len() };
+        let cores = if *options.cpu_mode() == Mode::PerTask { 1 } else { self.cores.len() };
+        for (each, noun, limit) in
+            [(cores, "cores", limits::SEEN_CORES), (gpus, "GPUs", limits::SEEN_GPUS)]
+        {
+            if tasks * each > limit {
+                bail!(
+                    "{tasks} tasks that may each see {each} {noun} are beyond the limit of {limit} in all; give each its own with per-task, or run fewer"
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Given a divided GPU, CUDA takes its first instance, whoever else has that.

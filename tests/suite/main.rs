@@ -41,6 +41,7 @@ mod scheduling;
 mod signatures;
 mod site_file;
 mod sites;
+mod sizes;
 mod slurm;
 mod slurm_sites;
 mod stress;
