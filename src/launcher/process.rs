@@ -9,16 +9,17 @@ pub struct Process {
     /// In clock ticks since the boot. With the id it names one process for good.
     pub started: u64,
     pub parent: u32,
-    /// As they were when it started. None, if it is another user's.
+    pub group: u32,
+    /// As they were when it started. None, if it is another user's or outside this one's container.
     pub variables: Variables,
 }
 
 impl Process {
     pub fn read(id: u32) -> Self {
-        let Stat { name, started, parent, .. } = Stat::of_process(id).unwrap_or_default();
+        let Stat { name, started, parent, group, .. } = Stat::of_process(id).unwrap_or_default();
         let environment = std::fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
         let variables = variables::parse(environment.split(|&byte| byte == 0));
-        Self { id, name, started, parent, variables }
+        Self { id, name, started, parent, group, variables }
     }
 
     pub fn parent() -> Self {

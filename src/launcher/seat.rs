@@ -117,11 +117,22 @@ impl<'a> Seat<'a> {
         let (own, launcher) = (self.variables, self.launcher.or_else(|| innermost(self.variables)));
         let is_ours = self.launcher.is_some()
             || launcher.is_some_and(|outer| outer.local_size(own) == Ok(self.size));
-        let is_in_task = |above: &Process| match launcher {
-            Some(launcher) => is_ours && launcher.has_in_same_task(above, own),
-            None => stranger(own).is_some_and(|name| above.variables.get(name) == own.get(name)),
-        };
-        Process::ancestors().find(|above| !is_in_task(above)).unwrap_or_else(Process::parent)
+        let mut group = nix::unistd::getpgrp().as_raw() as u32;
+        for above in Process::ancestors() {
+            // A container's runtime hides its variables, but launchers give tasks groups of their own.
+            let is_runtime = above.variables.is_empty() && above.group == group;
+            let is_in_task = match launcher {
+                Some(launcher) => is_ours && (is_runtime || launcher.has_in_same_task(&above, own)),
+                None => {
+                    stranger(own).is_some_and(|name| above.variables.get(name) == own.get(name))
+                }
+            };
+            if !is_in_task {
+                return above;
+            }
+            group = above.group;
+        }
+        Process::parent()
     }
 }
 

@@ -81,6 +81,15 @@ fn many_tasks_meet_again_and_again_with_few_descriptors() {
 }
 
 #[test]
+fn tasks_meet_through_a_wrapper_that_hides_its_variables() {
+    // The wrapper has none, which is how a container's runtime looks from inside.
+    let task = "LOCAL_RANK=$0 RANK=$0 LOCAL_SIZE=2 $1 verify --topology tioga --timeout 20; true";
+    let script =
+        format!("for rank in 0 1; do setsid env -i sh -c '{task}' $rank $CHECK & done; wait");
+    assert_mentions(&crate::exec::on_tioga(&script, "").log, &["\n0 ", "\n1 "]);
+}
+
+#[test]
 fn it_exposes_fluxs_own_mistake_on_tioga() {
     let setup = Setup { nodes: vec![topology("tioga"); 2], ..Setup::default() }.stock();
     let Some(flux) = RealFlux::start(&setup) else { return };
