@@ -101,7 +101,7 @@ kinds! {
     UnknownLocality "locality-unknown" Warn "run affinity-check on this node"
 
     Collapsed "threads-collapsed" Fail
-        "a library or a variable has narrowed the mask: unset OMP_PROC_BIND, GOMP_CPU_AFFINITY and KMP_AFFINITY, or give each task its cores with -o affinity=per-task"
+        "a library or a variable has narrowed the mask: unset OMP_PROC_BIND, GOMP_CPU_AFFINITY and KMP_AFFINITY; if tasks have no cores of their own, give -o affinity=per-task"
     Oversubscribed "threads-oversubscribed" Fail
         "the program counts more CPUs than it has: give -o affinity=per-task,omp=on, set its thread count, or ask for more cores a task"
     Competing "tasks-compete" Fail "give each task cores of its own with -o affinity=per-task, and at least one core a task"
