@@ -47,6 +47,7 @@ mod slurm_sites;
 mod stress;
 mod subinstances;
 mod support;
+mod tutorials;
 mod upgrades;
 mod verify;
 mod watching;

@@ -1,4 +1,4 @@
-//! The commands, options and links that the README and the manual show.
+//! The commands, options and links that the manual shows. tutorials.rs has the `console` blocks.
 
 use std::path::PathBuf;
 
@@ -17,18 +17,22 @@ fn pages() -> Vec<(PathBuf, String)> {
     files.map(|file| (file.clone(), std::fs::read_to_string(file).unwrap())).collect()
 }
 
-/// The indented lines, and the jobs in tables, that start with one of these words.
+/// The lists of keys in the second column of a table of docs/options.md.
+fn lists_under(heading: &str) -> Vec<String> {
+    let page = std::fs::read_to_string(repository().join("docs/options.md")).unwrap();
+    let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    let rows = section.lines().filter(|line| line.starts_with("| ")).skip(1);
+    rows.map(|row| row.split(" | ").nth(1).unwrap().split('`').nth(1).unwrap().to_owned()).collect()
+}
+
+/// The indented lines that start with one of these words.
 fn commands(starts: &[&str]) -> Vec<String> {
     let mut found = Vec::new();
     // The tests of scheduling run that page, each part where it applies.
     for (_, page) in pages().into_iter().filter(|(file, _)| !file.ends_with("scheduling.md")) {
-        let cells =
-            page.split("| `").filter_map(|cell| cell.split_once("` |")).map(|(code, _)| code);
-        let jobs = cells.filter(|code| code.ends_with(" ./app"));
         let lines = page.lines().filter(|line| line.starts_with("    ")).map(str::trim);
         found.extend(
             lines
-                .chain(jobs)
                 .filter(|line| starts.iter().any(|start| line.starts_with(start)))
                 .map(str::to_owned),
         );
@@ -59,6 +63,9 @@ fn the_commands_for_flux_run() {
         return;
     };
     let mut lines = commands(&["flux run", "affinity-check", "nodes=", "[ -z"]);
+    for list in lists_under("For your program") {
+        lines.push(format!("flux run -N1 -n8 -c8 -g1 -o affinity={list} ./app"));
+    }
     // That needs GPUs, or the stand-ins of proof.rs.
     lines.retain(|line| !line.contains("--runtime"));
     let job = "$(flux submit --wait-event=exec.shell.start sleep 60)";
@@ -90,12 +97,7 @@ fn the_commands_for_other_launchers_run() {
 #[test]
 fn every_translation_and_the_example_site_file_are_valid() {
     let read = |name: &str| std::fs::read_to_string(repository().join(name)).unwrap();
-    let after = |name, heading| read(name).split_once(heading).unwrap().1.to_owned();
-    let tables = after("docs/mpibind.md", "## Options") + &after("docs/recipes.md", "## From srun");
-    let rows = tables.lines().filter(|line| line.starts_with("| `"));
-    let lists = Vec::from_iter(
-        rows.map(|row| row.rsplit(" | ").next().unwrap().split('`').nth(1).unwrap()),
-    );
+    let lists = [lists_under("From srun"), lists_under("From mpibind")].concat();
     assert!(lists.len() > 20);
     lists.iter().for_each(|list| Options::default().apply(list).expect(list));
     let example = read("docs/options.md")
@@ -115,7 +117,8 @@ fn every_translation_and_the_example_site_file_are_valid() {
 #[test]
 fn every_link_leads_somewhere() {
     for (file, page) in pages() {
-        for link in page.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+        let links = page.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.starts_with("https://")) {
             let (path, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if path.is_empty() { file.clone() } else { file.with_file_name(path) };
             let text =
@@ -123,7 +126,7 @@ fn every_link_leads_somewhere() {
             let slug = |line: &str| {
                 line.trim_start_matches(['#', ' '])
                     .to_lowercase()
-                    .replace(['`', ','], "")
+                    .replace(['`', ',', '.'], "")
                     .replace(' ', "-")
             };
             assert!(
