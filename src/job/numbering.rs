@@ -1,4 +1,4 @@
-//! Which physical GPU an id in R names. docs/gpu-ids.md explains the rules.
+//! Which physical GPU an id in R names. docs/placement.md explains the rules.
 
 use std::collections::BTreeSet;
 

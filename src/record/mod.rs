@@ -1,4 +1,4 @@
-//! The record of one job on one node. docs/records.md describes the format.
+//! The record of one job on one node. docs/jobs.md describes the format.
 
 mod ledger;
 mod recorder;

@@ -51,7 +51,7 @@ def stand_in(folder, library):
 
 def recipe(word):
     """The block of the manual that has a word."""
-    (block,) = [code for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S) if word in code]
+    (block,) = [code for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/launchers.md").read_text(), re.S) if word in code]
     return block
 
 

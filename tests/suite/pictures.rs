@@ -27,7 +27,7 @@ fn picture(arguments: &[&str]) -> String {
 }
 
 #[test]
-fn the_picture_in_the_readme_is_current() {
+fn the_picture_in_the_manual_is_current() {
     assert_current(
         &repository().join("docs/tioga.svg"),
         &picture(&["plan", "--topology", "tioga", "-n4"]),

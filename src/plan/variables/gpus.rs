@@ -1,4 +1,4 @@
-//! The variables that give a task its GPUs and hide the others. docs/environment.md has the table.
+//! The variables that give a task its GPUs and hide the others. docs/placement.md has the table.
 
 use super::Changes;
 use super::level_zero::{self, Share};
