@@ -40,7 +40,9 @@ pub fn verbose(node: &Node, job: &Job, plan: &Plan) -> Vec<Message> {
     let mut say = |target, text| lines.push(Message { target, level: Level::Info, text });
     say(if options.cpu.is_logged() { CPU } else { GPU }, options.provenance());
     let tasks = || plan.tasks.iter().enumerate().map(|(local_id, task)| (job.rank(local_id), task));
-    if let (Some(cpus), true) = (&plan.cpus, options.cpu.is_logged()) {
+    if let Some(cpus) = &plan.cpus
+        && options.cpu.is_logged()
+    {
         say(CPU, format!("cpus: {cpus}"));
         for (rank, task) in tasks() {
             let own = task.cpus.as_ref().unwrap_or(cpus);
@@ -53,9 +55,12 @@ pub fn verbose(node: &Node, job: &Job, plan: &Plan) -> Vec<Message> {
         }
     }
     if *options.gpu_mode() != Mode::Off {
-        let each = tasks().map(|(rank, task)| describe(node, job, rank, task));
-        let logged = if options.gpu.is_logged() { job.tasks } else { 0 };
-        for line in each.take(logged).chain(far_gpus(node, job, plan)) {
+        if options.gpu.is_logged() {
+            for (rank, task) in tasks() {
+                say(GPU, describe(node, job, rank, task));
+            }
+        }
+        for line in far_gpus(node, job, plan) {
             say(GPU, line);
         }
     }

@@ -8,9 +8,7 @@ use crate::{Cpu, IdSet, join};
 
 /// The CPUs of each of a task's helper cores. One core is always left for the work itself.
 fn cores_of(node: &Node, job: &Job, task: &TaskPlan) -> Vec<IdSet<Cpu>> {
-    let Some(mask) = task.cpus.as_ref().filter(|_| job.options.helper_cores > 0) else {
-        return Vec::new();
-    };
+    let Some(mask) = &task.cpus else { return Vec::new() };
     let working = task.cores.len().saturating_sub(job.options.helper_cores).max(1);
     task.cores.iter().skip(working).map(|core| node.cpus_of([core]).within(mask)).collect()
 }

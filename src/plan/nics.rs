@@ -88,8 +88,10 @@ fn candidates(node: &Node, nics: &[&Nic], gpus: &[&Gpu], numa: &IdSet<NumaId>) -
     for gpu in gpus {
         mark_nearest(Some(gpu), &gpu.locality.numa);
     }
-    for domain in numa.iter().filter(|_| gpus.is_empty()) {
-        mark_nearest(None, &IdSet::from_iter([domain]));
+    if gpus.is_empty() {
+        for domain in numa.iter() {
+            mark_nearest(None, &IdSet::from_iter([domain]));
+        }
     }
     (0..nics.len()).filter(|&nic| found[nic]).collect()
 }

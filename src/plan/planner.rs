@@ -122,12 +122,15 @@ impl Planner<'_> {
         let has_own_gpus = *options.gpu_mode() == Mode::PerTask && options.visible != Visible::All;
         let gpus = if has_own_gpus { 1 } else { self.gpus.len() };
         let cores = if *options.cpu_mode() == Mode::PerTask { 1 } else { self.cores.len() };
-        for (each, noun, limit) in
-            [(cores, "cores", limits::SEEN_CORES), (gpus, "GPUs", limits::SEEN_GPUS)]
-        {
-            if tasks * each > limit {
+        let helpers = tasks.saturating_mul(options.helper_cores);
+        for (each, noun, limit) in [
+            (cores, "cores", limits::SEEN_CORES),
+            (helpers, "helper cores", limits::SEEN_CORES),
+            (gpus, "GPUs", limits::SEEN_GPUS),
+        ] {
+            if tasks.saturating_mul(each) > limit {
                 bail!(
-                    "{tasks} tasks that may each see {each} {noun} are beyond the limit of {limit} in all; give each its own with per-task, or run fewer"
+                    "{tasks} tasks that may each see {each} {noun} are beyond the limit of {limit} in all; run fewer, or give each only its own"
                 );
             }
         }

@@ -74,6 +74,7 @@ fn tasks_that_all_see_everything_are_limited() {
     for (option, seen) in [
         ("visible=all", "64 GPUs"),
         ("gpu-affinity=on", "64 GPUs"),
+        ("helper-cores=1", "65536 helper cores"),
         ("cpu-affinity=on", "1024 cores"),
     ] {
         assert_refused(&[&plan[..], &["-o", option]].concat(), &["65536 tasks", seen, "limit"]);

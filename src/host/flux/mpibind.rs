@@ -55,8 +55,10 @@ impl Contest {
             return Ok(Self { verdict: Some(verdict), ..Self::default() });
         }
         shell.set_option(NAME, Some(&"off".into()))?;
-        for name in [c"cpu-affinity", c"gpu-affinity"].into_iter().filter(|_| replaces) {
-            shell.set_option(name, submitted.get(&*name.to_string_lossy()))?;
+        if replaces {
+            for name in [c"cpu-affinity", c"gpu-affinity"] {
+                shell.set_option(name, submitted.get(&*name.to_string_lossy()))?;
+            }
         }
         let verdict = "this job asks for mpibind and for affinity; affinity wins, so drop one";
         let verdict = names_both.then_some(verdict);

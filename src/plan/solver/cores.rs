@@ -85,33 +85,39 @@ impl EqualShares {
         let cores: Vec<usize> = catalog.layout.regions.iter().map(|region| region.cores).collect();
         if !self.is_crowded {
             // What a team must have near is a column of its own, beside that of the rest.
-            let mut columns: Vec<(usize, Quota, bool)> = Vec::with_capacity(2 * teams.len() + 1);
+            let mut columns = Vec::with_capacity(2 * teams.len() + 1);
             if self.aside.cores > 0 {
-                columns.push((teams.len(), Quota::ONE.times(self.aside.cores), false));
+                let quota = Quota::ONE.times(self.aside.cores);
+                columns.push(Column { team: teams.len(), quota, is_floor: false });
             }
             for (position, team) in teams.iter().enumerate() {
                 let floor = if catalog.kinds[team.kind].bundle.is_empty() { 0 } else { floor };
                 let rest =
                     Quota { least: self.per_task.least - floor, most: self.per_task.most - floor };
-                columns.extend(
-                    (floor > 0).then(|| (position, Quota::ONE.times(floor * team.tasks), true)),
-                );
-                columns.push((position, rest.times(team.tasks), false));
-            }
-            let quotas = Vec::from_iter(columns.iter().map(|column| column.1));
-            let solved = transport::solve(&cores, &quotas, purpose, |region, column| match columns
-                [column]
-            {
-                (team, ..) if team == teams.len() => Demerits::default(),
-                (team, _, is_floor) => {
-                    let demerits = of_one_core(region, team);
-                    Demerits { short: demerits.not_near * usize::from(is_floor), ..demerits }
+                if floor > 0 {
+                    let quota = Quota::ONE.times(floor * team.tasks);
+                    columns.push(Column { team: position, quota, is_floor: true });
                 }
+                columns.push(Column {
+                    team: position,
+                    quota: rest.times(team.tasks),
+                    is_floor: false,
+                });
+            }
+            let quotas = Vec::from_iter(columns.iter().map(|column| column.quota));
+            let solved = transport::solve(&cores, &quotas, purpose, |region, column| {
+                let Column { team, is_floor, .. } = columns[column];
+                let demerits = if team < teams.len() {
+                    of_one_core(region, team)
+                } else {
+                    Demerits::default()
+                };
+                Demerits { short: demerits.not_near * usize::from(is_floor), ..demerits }
             });
             let by_team = |row: Vec<usize>| {
                 let mut sums = vec![0; teams.len() + 1];
                 for (amount, column) in row.into_iter().zip(&columns) {
-                    sums[column.0] += amount;
+                    sums[column.team] += amount;
                 }
                 sums
             };
@@ -189,6 +195,13 @@ impl EqualShares {
     }
 }
 
+/// A part of a team's cores. Those that are set aside count as a team after the last.
+struct Column {
+    team: usize,
+    quota: Quota,
+    is_floor: bool,
+}
+
 struct Drafted {
     /// In the order of the teams.
     drafts: Vec<Draft>,
@@ -255,8 +268,9 @@ impl Judge for EqualShares {
     fn ceiling(&self, catalog: &Catalog, by_bay: &[Team], tasks: usize) -> Fit {
         let fit = self.bound(catalog, by_bay);
         // A task with one GPU cannot be nearer than that GPU's own cores allow.
-        let single = by_bay.iter().filter(|_| tasks >= catalog.layout.gpus.len());
-        let alone = single.map(|team| self.most_for_worst(catalog, &[Team { tasks: 1, ..*team }]));
+        let single = if tasks >= catalog.layout.gpus.len() { by_bay } else { &[] };
+        let alone =
+            single.iter().map(|team| self.most_for_worst(catalog, &[Team { tasks: 1, ..*team }]));
         Fit { worst: alone.fold(fit.near / tasks, usize::min), ..fit }
     }
 

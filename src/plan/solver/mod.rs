@@ -10,6 +10,7 @@
 //! | spread | the sum of the separations between a task's GPUs |
 //! | kind | a bundle, with all that follows from it; rival kinds have the same near cores |
 //! | team | some tasks of one kind; a choice is a list of teams that has every task and GPU |
+//! | bottleneck | a set of bays whose cores are too few for the tasks that it could confine |
 //! | floor | the near cores that every task with GPUs is to have |
 //! | piece | an amount of one cell's cores, without saying which |
 //! | pool, share | the pieces of a team; those of a task |
