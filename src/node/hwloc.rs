@@ -246,9 +246,11 @@ fn inventory(topology: &Topology) -> Result<Inventory> {
         }
     }
     for object in topology.objects_with_type(ObjectType::OSDevice) {
-        let Some(backend) = info(object, "Backend").as_deref().and_then(Backend::from_name) else {
-            continue;
-        };
+        // hwloc 3 tells the back end only by the subtype.
+        let stated = info(object, "Backend");
+        let has_backend_info = stated.is_some();
+        let name = stated.or_else(|| object.subtype().map(text));
+        let Some(backend) = name.as_deref().and_then(Backend::from_name) else { continue };
         let parent = object.first_ancestor_with_type(ObjectType::PCIDevice);
         // hwloc before 2.12 hangs a GPU's further partitions on the bridge above it.
         let sibling = || {
@@ -259,6 +261,7 @@ fn inventory(topology: &Topology) -> Result<Inventory> {
         };
         inventory.devices.push(OsDevice {
             backend,
+            has_backend_info,
             name: object.name().map(text).unwrap_or_default(),
             pci: parent.or_else(sibling).map_or(Ok(None), pci_device)?,
             is_under_pci: parent.is_some(),

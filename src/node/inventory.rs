@@ -42,6 +42,8 @@ pub struct PciDevice {
 /// One back end's view of a GPU.
 pub struct OsDevice {
     pub backend: Backend,
+    /// Whether it has hwloc's `Backend` info, which is all that Flux knows a GPU by.
+    pub has_backend_info: bool,
     pub name: String,
     pub pci: Option<PciDevice>,
     /// Whether hwloc put it under its PCI device; only then does Flux merge back ends.
@@ -157,7 +159,9 @@ impl Inventory {
     /// Flux ignores Level Zero, and finds no GPU in a topology without PCI devices.
     fn countable(&self) -> impl Iterator<Item = &OsDevice> {
         let devices = if self.has_pci_devices { &self.devices[..] } else { &[] };
-        devices.iter().filter(|device| device.backend != Backend::LevelZero)
+        devices
+            .iter()
+            .filter(|device| device.has_backend_info && device.backend != Backend::LevelZero)
     }
 
     /// The devices that get an id: of each PCI device, those of the back end that comes first.

@@ -4,10 +4,12 @@ use std::process::Command;
 
 use crate::ids::{GpuId, IdSet, Rank};
 use crate::launcher::flux::Resources;
-use crate::node::{Fabric, Node, Uuid, Vendor};
+use crate::node::{Fabric, Gpu, Node, Uuid, Vendor};
 
 use crate::support::model::Model;
-use crate::support::{is_installed, model_file, node, placed, recorded_nodes, recording, text};
+use crate::support::{
+    is_installed, model_file, node, placed, recorded_nodes, recording, skip, text,
+};
 
 fn indexes(node: &Node) -> Vec<u32> {
     node.gpus.iter().map(|gpu| gpu.index.0).collect()
@@ -150,4 +152,47 @@ fn case_24_only_second_threads_are_allowed() {
     let node = Node::from_xml(&xml).unwrap();
     assert_eq!(placed(&node, "all", "all", 4, ""), "0-15:4,5 16-31:2,3 32-47:6,7 48-63:0,1");
     assert_eq!(node.cpus_of(node.core_ids().iter().take(16)).to_string(), "64-79");
+}
+
+/// A model's GPUs as hwloc 3 writes them: only the subtype tells their back end.
+fn without_backends(name: &str) -> String {
+    let xml = std::fs::read_to_string(model_file(name)).unwrap();
+    let lines = Vec::from_iter(xml.lines().filter(|line| !line.contains("name=\"Backend\"")));
+    assert!(lines.len() < xml.lines().count());
+    lines.join("\n")
+}
+
+fn by_index(node: &Node) -> Vec<&Gpu> {
+    let mut gpus = Vec::from_iter(node.all_gpus());
+    gpus.sort_by_key(|gpu| gpu.index);
+    gpus
+}
+
+#[test]
+fn gpus_without_the_backend_info_are_found_but_have_no_ids_as_flux_gives_them_none() {
+    for name in ["tioga", "tuolumne-tpx"] {
+        let (found, usual) =
+            (Node::from_xml(&without_backends(name)).unwrap(), node(&model_file(name)));
+        assert_eq!(by_index(&found), by_index(&usual), "{name}");
+        assert!(found.gpus.is_empty(), "{name}");
+    }
+}
+
+#[test]
+fn xml_of_hwloc_3_gives_the_same_gpus_and_ids() {
+    // There a type is a set of bits, here those of a GPU and of a coprocessor.
+    let xml = without_backends("tioga")
+        .replace("<topology version=\"2.0\"", "<topology version=\"3.0\"")
+        .replace("osdev_type=\"1\"", "osdev_type=\"12\"");
+    let found = match Node::from_xml(&xml) {
+        Err(error) if error.to_string().contains("install hwloc 2.10") => {
+            return skip("hwloc210", "hwloc before 2.10 refuses XML version 3");
+        }
+        found => found.unwrap(),
+    };
+    assert_eq!(found.gpus, node(&model_file("tioga")).gpus);
+    let Some(file) = recording("power8-p100-v3") else { return };
+    let power8 = node(&file);
+    assert_eq!(indexes(&power8), [0, 1, 2, 3]);
+    assert!(power8.gpus.iter().all(|gpu| gpu.uuid.usable().is_some()));
 }

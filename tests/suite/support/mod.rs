@@ -28,7 +28,7 @@ pub fn repository() -> &'static Path {
 /// Says so past the test harness, which hides the output of a test that passes. If `REQUIRE` lists
 /// the `need`, or is `all`, the test fails instead.
 pub fn skip(need: &str, what: &str) {
-    const NEEDS: [&str; 10] = [
+    const NEEDS: [&str; 12] = [
         "all",
         "flux",
         "fluxion",
@@ -39,6 +39,8 @@ pub fn skip(need: &str, what: &str) {
         "cpus",
         "fuse",
         "torch",
+        "python36",
+        "hwloc210",
     ];
     let required = std::env::var("REQUIRE").unwrap_or_default();
     for word in required.split(',').filter(|word| !word.is_empty()) {
@@ -205,6 +207,8 @@ pub fn library() -> PathBuf {
             "test",
             "--no-run",
             "--test=suite",
+            // scripts/test-matrix has an older compiler for aarch64.
+            "--ignore-rust-version",
             "--message-format=json",
         ]);
         let messages = succeed(cargo.args((!cfg!(debug_assertions)).then_some("--release")));
