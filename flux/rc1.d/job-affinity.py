@@ -41,7 +41,9 @@ def setup(context: Any) -> None:
     # A path of this node must not reach the batch script, whose environment is copied elsewhere.
     paths = filter(None, os.environ.get(HOOK_PATH, "").split(":"))
     others = [path for path in paths if Path(path).resolve() != Path(conf["hooks"]).resolve()]
-    context.setenv(HOOK_PATH, ":".join(others) or None)
+    # Before Flux 0.83 it stays, and the plugin takes it out of each job's.
+    if hasattr(context, "setenv"):
+        context.setenv(HOOK_PATH, ":".join(others) or None)
     try:
         ctypes.CDLL(str(library)).job_affinity_flux_ask(json.dumps({"unpack": str(folder / "python")}).encode())
         sys.path.append(str(folder / "python"))

@@ -21,17 +21,20 @@ def prepare(context: Any, conf: Dict[str, Any]) -> None:
     def add_task(work: Callable[[Any], None], **order: Any) -> None:
         context.modprobe.add_active_task(task("job-affinity", after=["resource"], needs=["resource"], **order)(work))
 
+    version = context.attr_get("version")
+    if [int(number) for number in version.split(".")[:2]] < [0, 87]:
+        if context.rank == 0 and ask("schedule", conf) == "near":
+            say(f"Flux {version} is older than 0.87")
+        return
     if context.rank > 0:
         # Flux trusts an R that came with its job, but not the same R once rank 0 has mended its key.
         own_choices = [context.conf_get(f"resource.{key}") for key in ["path", "config", "rediscover", "verify"]]
         if context.attr_get("instance-level") != "0" and not any(own_choices):
             context.setopt("resource", "noverify")
         return add_task(lambda context: tell_of_node(context, conf))
-    mode, version = ask("schedule", conf), context.attr_get("version")
+    mode = ask("schedule", conf)
     if mode == "off":
         return
-    if [int(number) for number in version.split(".")[:2]] < [0, 87]:
-        return say(f"Flux {version} is older than 0.87") if mode == "near" else None
     scheduler = Scheduler(context, conf, mode == "near")
     add_task(scheduler.survey, before=[module.name for module in scheduler.modules])
     scheduler.take_over()
