@@ -77,6 +77,7 @@ kinds! {
     RecordFolder "record-folder" Fail "make the folder with `install -d -m 1777`, or start record with ~/"
     SlurmPlugin "slurm-plugin" Fail "build job-affinity again with this Slurm's headers; until then Slurm binds alone"
     SlurmPluginRequired "slurm-plugin-required" Warn "write `optional` in plugstack.conf; a failed bind still fails its task"
+    FluxTooOld "flux-too-old" Fail "upgrade Flux; until then it binds alone"
     Off "plugin-off" Warn "remove the file while the node runs no GPU job"
     RuntimeDiffers "runtime-differs" Fail "check that the GPU works and that no library sets the variables; otherwise report it"
     RuntimeFailed "runtime-failed" Fail "check the GPU and its driver, or give a longer --timeout"

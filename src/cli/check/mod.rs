@@ -163,6 +163,7 @@ fn observe(
         live.findings.extend(live::binding(&machine.node)?);
         live.findings.extend(setup::files(in_force, &site, one.config.is_none()));
         live.findings.extend(setup::slurm_plugin(&here.variables));
+        live.findings.extend(setup::flux_release(here)?);
     } else {
         live.findings.extend(file.and_then(|file| setup::rights_to_site_file(&file, false)));
     }

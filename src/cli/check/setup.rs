@@ -1,4 +1,4 @@
-//! The checks of how job-affinity is set up on a node: its site file, and its Slurm plugin.
+//! The checks of how job-affinity is set up on a node: its site file, its Flux and its Slurm plugin.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
@@ -106,6 +106,12 @@ fn record_folder(site: &Options) -> Option<Finding> {
     }
     lacks_rights(folder, WRITE | ENTER, Kind::RecordFolder, "write to")
         .or_else(|| closed_folder(folder, Kind::RecordFolder))
+}
+
+/// The plugin stands aside in a Flux that is too old.
+pub fn flux_release(here: &Here) -> Result<Option<Finding>> {
+    let why = if here.broker.is_some() { sys::flux::why_too_old()? } else { None };
+    Ok(why.map(|why| Kind::FluxTooOld.found(why)))
 }
 
 /// Slurm loads only a plugin that was built for its own release.
