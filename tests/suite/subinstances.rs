@@ -282,3 +282,21 @@ fn the_outermost_instances_name_is_no_job() {
         assert_eq!(crate::launcher::flux::ids_in(path), ids);
     }
 }
+
+#[test]
+fn a_flux_that_cannot_pass_the_plugin_on_binds_alone_unless_it_is_in_a_job_of_ours() {
+    let tioga = topology("tioga");
+    let host = TestHost::start(&Setup::on(&tioga));
+    let run = |host: &TestHost, release: u32, options: &str| {
+        host.run_edited(&Job::new("0-7", "0", 1, options), |told| told["release"] = release.into())
+    };
+    assert_eq!(run(&host, 79, "gpu-affinity=per-task").placement(&tioga), "0-7:4");
+    for (options, warnings) in [("gpu-affinity=per-task", 1), ("affinity=per-task", 1), ("", 0)] {
+        let run = run(&host, 78, options);
+        assert_eq!((run.only_task().variables(), run.masks()), ("".into(), vec!["0-127".into()]));
+        assert_mentions(&run.log, &["own cpu-affinity runs", "own gpu-affinity runs"]);
+        assert_eq!(run.log.matches("Flux 0.78 is older than 0.79").count(), warnings, "{options}");
+    }
+    let inner = host.subinstance(&batch("0-15", "0-1"), &with_plugin(), false);
+    assert_eq!(run(&inner, 78, "gpu-affinity=per-task").placement(&tioga), "0-7:4");
+}

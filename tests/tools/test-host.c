@@ -10,6 +10,7 @@
  *   xml           the path of the cached topology
  *   brokers       by URI, with "" for the shell's own: {"attrs": {...}, "rpc": {topic: reply}},
  *                 where a reply is a string or an error number
+ *   release       Flux's minor version, if not 88. A plugin may then leave the job to Flux's binders
  *   fail_call     makes that call of the API fail, counted from 1
  *   cycles        repeats everything, from dlopen to dlclose
  */
@@ -261,7 +262,12 @@ flux_t *flux_open(const char *uri, int flags) { return open_handles++, broker(ur
 void flux_close(flux_t *h) { open_handles--; }
 int flux_job_id_parse(const char *text, uint64_t *id) { return fails() ? -1 : (*id = strtoull(text, NULL, 10), 0); }
 int flux_job_id_encode(uint64_t id, const char *type, char *text, size_t size) { return -1; }
-int flux_core_version(int *major, int *minor, int *patch) { return *major = *patch = 0, *minor = 88; }
+int flux_core_version(int *major, int *minor, int *patch)
+{
+    json_t *release = json_object_get(scenario, "release");
+    return *major = *patch = 0, *minor = release ? json_integer_value(release) : 88;
+}
+
 int flux_future_wait_for(flux_future_t *f, double seconds) { return 0; }
 const char *flux_get_hostbyrank(flux_t *h, uint32_t rank) { return "node"; }
 void flux_future_destroy(flux_future_t *f) { open_handles--; }
@@ -314,7 +320,9 @@ static void check_builtin_is_stopped(const char *name)
     int is_stopped = plugin_count == 0 || (value && !strcmp(value, "off"));
     for (int i = 0; i < plugin_count; i++)
         is_stopped |= plugins[i].name && !strcmp(plugins[i].name, name);
-    if (!is_stopped)
+    if (!is_stopped && json_object_get(scenario, "release"))
+        dprintf(STDOUT_FILENO, "LOG Flux's own %s runs\n", name);
+    else if (!is_stopped)
         misbehaved("let a built-in binder run");
 }
 

@@ -99,6 +99,13 @@ unsafe fn load(api: &'static Api, raw: *mut flux_plugin_t) -> Result<()> {
         }
         return Ok(());
     }
+    if let Some(why) = nesting::why_too_old()? {
+        if shell.option(c"affinity")?.is_some() || shell.option(c"gpu-affinity")?.is_some() {
+            logging::start(write_log, None);
+            log::warn!("{why}, so it binds this job itself; upgrade it");
+        }
+        return Ok(());
+    }
     let (loaded_at, contest) = (record::now(), Contest::settle(&shell, &in_force)?);
     let takeover = Takeover::begin(&shell, contest.replaces.then_some(mpibind::NAME))?;
     let (launch, watcher) = Default::default();
