@@ -1,10 +1,18 @@
-//! Finds Slurm's version, which a SPANK plugin must carry, and fingerprints the node model.
+//! Finds Slurm's version, which a SPANK plugin must carry, names the library, and fingerprints
+//! the node model.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+/// Its number rises when a program built with the old job_affinity.h could break.
+const SONAME: &str = "libjob_affinity.so.0";
+
 fn main() {
+    // The Python module is another library, which nothing links to.
+    if env::var_os("CARGO_FEATURE_PYTHON").is_none() {
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{SONAME}");
+    }
     println!("cargo::rustc-check-cfg=cfg(slurm)");
     if let Some(version) = slurm_version() {
         println!("cargo::rustc-cfg=slurm");

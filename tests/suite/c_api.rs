@@ -11,21 +11,18 @@ use crate::support::{
 };
 
 fn build(source: &str, name: &str) -> PathBuf {
-    let (program, folder) =
-        (PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name), library().with_file_name(""));
+    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
+    let program = folder.join(name);
+    // The program asks for the library by its SONAME.
+    succeed(Command::new("ln").arg("-sf").arg(library()).arg(folder.join("libjob_affinity.so.0")));
     let draft = program.with_extension(std::process::id().to_string());
     let mut compiler = c_compiler();
-    compiler
-        .current_dir(repository())
-        .args(["-Iinclude", source, "-o"])
-        .arg(&draft)
-        .arg("-L")
-        .arg(&folder);
+    compiler.current_dir(repository()).args(["-Iinclude", source, "-o"]).arg(&draft).arg(library());
     // The older kind of path outranks LD_LIBRARY_PATH, where Cargo may name a stale library.
     succeed(
         compiler
             .arg(format!("-Wl,--disable-new-dtags,-rpath,{}", folder.display()))
-            .args(["-ljob_affinity", "-pthread"]),
+            .arg("-pthread"),
     );
     std::fs::rename(draft, &program).unwrap();
     program

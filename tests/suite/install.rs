@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::{Value, json};
+
 use crate::slurm::FOUR_ON_TIOGA;
 use crate::support::flux::RealFlux;
 use crate::support::instance::Setup;
 use crate::support::slurm::Cluster;
 use crate::support::{
-    assert_mentions, is_installed, library, model_file, repository, scratch, succeed,
+    assert_mentions, is_installed, library, model_file, repository, scratch, skip, succeed,
 };
 
 /// Runs make on this build's files, so that nothing is compiled again.
@@ -37,9 +39,10 @@ fn files(folder: &Path) -> String {
     succeed(Command::new("find").arg(folder).args(["!", "-type", "d", "-printf", "%P\n"]))
 }
 
-const INSTALLED: [&str; 9] = [
+const INSTALLED: [&str; 10] = [
     "bin/affinity-check",
-    "/libjob_affinity.so",
+    "/libjob_affinity.so.0",
+    "/job-affinity/libjob_affinity.so",
     "include/job_affinity.h",
     "pkgconfig/job-affinity.pc",
     "share/job-affinity/job.lua",
@@ -60,6 +63,61 @@ fn install_honours_destdir_and_uninstall_undoes_it() {
     assert_mentions(&lua, &["\"/opt/ja/lib/libjob_affinity.so\""]);
     make(folder.path(), &[&["uninstall"], &place[..]].concat());
     assert_eq!(files(&root), "opt/ja/share/job-affinity/instance.lua\n", "a site may link to it");
+}
+
+#[test]
+fn the_library_has_a_soname_and_its_old_paths_are_links_to_it() {
+    let folder = scratch();
+    let libraries = folder.path().join("lib");
+    // As a release without a SONAME left it.
+    std::fs::create_dir(&libraries).unwrap();
+    std::fs::write(libraries.join("libjob_affinity.so"), "old").unwrap();
+    make(folder.path(), &["install", &format!("PREFIX={}", folder.path().display())]);
+    let file = libraries.canonicalize().unwrap().join("libjob_affinity.so.0");
+    for link in ["libjob_affinity.so", "job-affinity/libjob_affinity.so"] {
+        assert_eq!(libraries.join(link).canonicalize().unwrap(), file);
+    }
+    let build = "cc -I$0/include $0/examples/bind.c -Lbuilt -Wl,-rpath,$PWD/built -ljob_affinity
+                 objdump -p a.out; ./a.out $0/topologies/tioga.xml - - 8 cpu-affinity=off 0";
+    let mut shell = Command::new("sh");
+    shell.current_dir(folder.path()).env_remove("LD_LIBRARY_PATH").args(["-ec", build]);
+    assert_mentions(&succeed(shell.arg(repository())), &[" libjob_affinity.so.0\n", "GPU 4"]);
+}
+
+#[test]
+fn the_source_rpm_holds_every_crate() {
+    if !repository().join(".git").exists() {
+        return skip("tools", "only a git checkout can make the source archive");
+    }
+    if !is_installed("rpmbuild") {
+        return;
+    }
+    let folder = scratch();
+    make(folder.path(), &["srpm"]);
+    let script = "rpm -i --define \"_topdir $PWD\" built/*.src.rpm
+                  tar -xf SOURCES/*.tar.gz; cd job-affinity-*
+                  CARGO_HOME=$PWD/empty $0 tree --offline --locked --all-features --target all";
+    let mut shell = Command::new("sh");
+    shell.current_dir(folder.path()).args(["-ec", script, env!("CARGO")]);
+    assert_mentions(&succeed(&mut shell), &["hwlocality v", "pyo3 v"]);
+}
+
+#[test]
+fn the_hook_runs_on_python_3_6_with_an_old_or_a_new_flux() {
+    // pyenv has a python3.6 on PATH even where it would refuse to run it.
+    if !Command::new("python3.6").arg("-V").output().is_ok_and(|output| output.status.success()) {
+        return skip("python36", "no python3.6 on PATH runs");
+    }
+    for (release, tasks) in [("0.81.0", 0), ("0.92.0", 1)] {
+        let folder = scratch();
+        crate::support::flux::install(folder.path(), &Setup::default());
+        let mut python = Command::new("python3.6");
+        python.arg(repository().join("tests/tools/run-hook"));
+        python.arg(folder.path().join("flux/rc1.d/job-affinity.py")).arg(folder.path());
+        let changed: Value = serde_json::from_str(&succeed(python.arg(release))).unwrap();
+        let plugins = format!("{}/job-affinity-1:/flux", folder.path().display());
+        assert_eq!(changed, json!({ "plugins": plugins, "tasks": tasks }), "{release}");
+    }
 }
 
 #[test]
@@ -156,11 +214,9 @@ fn the_library_exports_only_its_entry_points_and_needs_only_hwloc() {
         .lines()
         .filter(|line| line.contains("NEEDED"))
     {
-        assert!(
-            ["libhwloc.", "libc.", "libm.", "libgcc_s.", "ld-linux"]
-                .iter()
-                .any(|name| line.contains(name)),
-            "{line}"
-        );
+        // Before 2.34, glibc is several libraries.
+        let glibc = ["libc.", "libm.", "libdl.", "libpthread.", "librt.", "libutil.", "ld-linux"];
+        let mut allowed = ["libhwloc.", "libgcc_s."].iter().chain(&glibc);
+        assert!(allowed.any(|name| line.contains(name)), "{line}");
     }
 }

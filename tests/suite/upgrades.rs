@@ -73,7 +73,7 @@ fn an_allocation_whose_rundir_is_noexec_outlives_a_removal_too() {
     let (installed, tioga, rundir) = (Installed::new(), model_file("tioga"), scratch());
     let Some(flux) = installed.flux() else { return };
     let (library, rundir) =
-        (installed.0.path().join("lib/libjob_affinity.so"), rundir.path().display());
+        (installed.0.path().join("lib/libjob_affinity.so.0"), rundir.path().display());
     let job = "flux alloc -n1 -c16 -g2 flux run -n2 -c8 -g1 -o gpu-affinity=per-task $PROBE";
     let start = format!(
         "mount -t tmpfs -o noexec none {rundir}; TMPDIR={rundir} flux start sh -c 'rm {}; {job}'",
