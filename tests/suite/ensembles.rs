@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::flux::{RealFlux, fluxion};
+use crate::support::flux::{RealFlux, fluxion, has_pools, release};
 use crate::support::instance::{Job, Run, Setup};
 use crate::support::{assert_mentions, recording, repository, scratch, site_file, topology};
 
@@ -35,6 +35,9 @@ fn ensemble(flux: &RealFlux, size: &str, flags: &str) {
 
 #[test]
 fn case_47_every_gpu_job_of_an_ensemble_is_near() {
+    if !has_pools() {
+        return;
+    }
     let Some(flux) = RealFlux::start(&tioga()) else { return };
     ensemble(&flux, "-N1 -x", "--mixes 4 --seed 7");
     ensemble(&flux, "-n1 -c32 -g4", "--mixes 4 --seed 8");
@@ -45,6 +48,9 @@ fn case_47_every_gpu_job_of_an_ensemble_is_near() {
 
 #[test]
 fn other_recorded_nodes_and_other_schedulers_get_it_too() {
+    if !has_pools() {
+        return;
+    }
     for (name, scheduler) in [("tuolumne-spx", "fifo"), ("lassen", "backfill")] {
         let Some(flux) = recording(name).and_then(|xml| RealFlux::start(&Setup::on(&xml))) else {
             return;
@@ -57,6 +63,9 @@ fn other_recorded_nodes_and_other_schedulers_get_it_too() {
 
 #[test]
 fn nodes_of_different_shapes_at_any_depth_and_after_rediscovery() {
+    if !has_pools() {
+        return;
+    }
     let nodes = ["tioga", "tuolumne-spx", "tioga", "tioga"].map(topology).into();
     let Some(flux) = RealFlux::start(&Setup { nodes, ..Setup::default() }) else { return };
     let alloc = |flags: &str, command: &str| flux.script(&format!("flux alloc {flags} {command}"));
@@ -87,6 +96,9 @@ fn nodes_of_different_shapes_at_any_depth_and_after_rediscovery() {
 
 #[test]
 fn two_nodes_with_equal_ids_keep_their_own_layouts() {
+    if !has_pools() {
+        return;
+    }
     let Some(flux) =
         RealFlux::start(&Setup { nodes: vec![topology("tioga"); 2], ..Setup::default() })
     else {
@@ -102,6 +114,9 @@ fn two_nodes_with_equal_ids_keep_their_own_layouts() {
 
 #[test]
 fn a_job_goes_to_the_node_where_it_can_be_near() {
+    if !has_pools() {
+        return;
+    }
     let Some(flux) =
         RealFlux::start(&Setup { nodes: vec![topology("tioga"); 2], ..Setup::default() })
     else {
@@ -145,6 +160,9 @@ fn every_shape_runs_and_no_job_waits_for_locality() {
 
 #[test]
 fn near_keeps_reserved_cores_from_all_but_the_jobs_that_need_them() {
+    if !has_pools() {
+        return;
+    }
     let Some(flux) = RealFlux::start(&tioga()) else { return };
     let inner =
         flux.allocate(&Job::new("0-63", "0-7", 1, "affinity=schedule=near,reserve=first-per-l3"));
@@ -158,6 +176,9 @@ fn near_keeps_reserved_cores_from_all_but_the_jobs_that_need_them() {
 
 #[test]
 fn a_drained_node_does_not_keep_a_job_waiting_for_unreserved_cores() {
+    if !has_pools() {
+        return;
+    }
     let Some(flux) =
         RealFlux::start(&Setup { nodes: vec![topology("tioga"); 2], ..Setup::default() })
     else {
@@ -172,6 +193,9 @@ fn a_drained_node_does_not_keep_a_job_waiting_for_unreserved_cores() {
 
 #[test]
 fn a_restarted_instance_forgets_its_old_layouts() {
+    if !has_pools() {
+        return;
+    }
     let Some(flux) = RealFlux::start(&tioga().stock()) else { return };
     let start = format!(
         "FLUX_MODPROBE_PATH_APPEND={} flux start -Sstatedir=$PWD flux kvs get job-affinity.layouts",
@@ -183,6 +207,9 @@ fn a_restarted_instance_forgets_its_old_layouts() {
 
 #[test]
 fn gpu_jobs_start_on_their_slots_while_cpu_jobs_hold_every_core() {
+    if !has_pools() {
+        return;
+    }
     let site = site_file("gpu-slots = 1");
     let Some(flux) = RealFlux::start(&tioga().conf("config", site.path())) else { return };
     let inner = flux.allocate(&Job::new("0-63", "0-7", 1, ""));
@@ -220,6 +247,9 @@ fn gpu_jobs_start_on_their_slots_while_cpu_jobs_hold_every_core() {
 
 #[test]
 fn jobs_from_flux_executor_are_near() {
+    if !has_pools() {
+        return;
+    }
     let Some(flux) = RealFlux::start(&tioga()) else { return };
     let script = format!(
         "import os, flux.job as job
@@ -237,6 +267,9 @@ with job.FluxExecutor() as executor:
 
 #[test]
 fn near_replaces_fluxion_and_auto_leaves_it() {
+    if !has_pools() {
+        return;
+    }
     let Some(flux) = fluxion(tioga()).and_then(|setup| RealFlux::start(&setup)) else { return };
     let auto = flux.script("flux alloc -N1 -x flux module list");
     assert!(
@@ -265,6 +298,9 @@ fn assert_starts_and_says(flux: &RealFlux, flags: &str, scheduler: &str, cause: 
 
 #[test]
 fn after_a_failure_the_instance_starts_as_without_us_and_says_why_once() {
+    if !has_pools() {
+        return;
+    }
     let setup = Setup { nodes: vec![topology("tioga"); 3], ..Setup::default() };
     let folder = scratch();
     let too_many = |ranks: &str| {
@@ -300,4 +336,17 @@ fn after_a_failure_the_instance_starts_as_without_us_and_says_why_once() {
     let Some(flux) = fluxion(setup).and_then(|setup| RealFlux::start(&setup)) else { return };
     let near = too_many("012") + " -o affinity.schedule=near";
     assert_starts_and_says(&flux, &near, "fluxion-qmanager", "no locality: cores 64-99");
+}
+
+#[test]
+fn a_flux_without_pools_says_so_only_to_a_job_that_demands_locality() {
+    let Some(flux) = RealFlux::start(&tioga()) else { return };
+    let is_old = release() < 87;
+    for (mode, complaints) in [("auto", 0), ("near", usize::from(is_old))] {
+        let run = flux.script(&format!(
+            "flux alloc -N1 -x -o affinity.schedule={mode} flux run -g1 $PROBE 2>&1"
+        ));
+        assert_eq!(run.placement(&topology("tioga")).split_once(':').unwrap().1, "4");
+        assert_eq!(run.log.matches("is older than 0.87").count(), complaints, "{}", run.log);
+    }
 }

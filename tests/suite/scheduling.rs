@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::bad_input::assert_refused;
 use crate::command_line::report;
 use crate::ensembles::{near, verified};
-use crate::support::flux::{RealFlux, fluxion, install};
+use crate::support::flux::{RealFlux, fluxion, has_pools, install};
 use crate::support::instance::{Job, Setup, resource_set};
 use crate::support::model::Model;
 use crate::support::slurm::Cluster;
@@ -166,6 +166,9 @@ fn with_app(command: &str, share: &Path) -> String {
 
 #[test]
 fn the_pages_commands_for_users_make_every_job_near() {
+    if !has_pools() {
+        return;
+    }
     let ([batch, own, ..], _) = page();
     let tioga = Setup::on(&topology("tioga"));
     let Some(flux) = RealFlux::start(&tioga) else { return };
@@ -180,6 +183,9 @@ fn the_pages_commands_for_users_make_every_job_near() {
 
 #[test]
 fn the_pages_command_for_flux_under_slurm_makes_every_job_near() {
+    if !has_pools() {
+        return;
+    }
     let ([_, _, under_slurm, ..], _) = page();
     let Some(slurm) = is_installed("flux").then(|| Cluster::default().start()).flatten() else {
         return;
@@ -236,6 +242,9 @@ impl System {
 
 #[test]
 fn case_48_the_pages_treepool_key_serves_the_instance_and_its_subinstances() {
+    if !has_pools() {
+        return;
+    }
     let (([_, _, _, write, ..], [toml, _]), system) = (page(), System::new(Setup::default()));
     let Some(refused) = system.prepare(&write, "exclude = 'a'") else { return };
     assert_mentions(&refused.log, &["resource.exclude takes out rank 0"]);
@@ -304,6 +313,9 @@ fn the_pages_graph_serves_fluxion_and_its_subinstances() {
 
 #[test]
 fn a_treepool_key_does_not_stop_the_fluxion_of_a_subinstance() {
+    if !has_pools() {
+        return;
+    }
     let Some(system) = fluxion(Setup::default()).map(System::new) else { return };
     let ([_, _, _, write, ..], [toml, _]) = page();
     let simple = "[modules.sched-fluxion-resource]\ndisabled = true\n[modules.alternatives]\nsched = 'sched-simple'\nfeasibility = 'sched-simple'\n";

@@ -47,6 +47,28 @@ pub fn fluxion(setup: Setup) -> Option<Setup> {
     Some(setup.env("FLUX_MODPROBE_PATH", &format!("{prefix}/etc/flux/modprobe")))
 }
 
+/// The installed Flux's minor version.
+pub fn release() -> u32 {
+    succeed(Command::new("flux").arg("version")).split('.').nth(1).unwrap().parse().unwrap()
+}
+
+/// Whether Flux is installed, and no older than the release that brought a feature.
+pub fn has_feature(minor: u32, feature: &str) -> bool {
+    if !is_installed("flux") {
+        return false;
+    }
+    let own = release();
+    if own < minor {
+        skip("newest-flux", &format!("{feature} came in Flux 0.{minor}, and this is 0.{own}"));
+    }
+    own >= minor
+}
+
+/// Whether Flux's schedulers can be given locality.
+pub fn has_pools() -> bool {
+    has_feature(87, "the scheduler's pools")
+}
+
 fn initial_program() -> [String; 3] {
     let script = format!("flux jobtap load alloc-bypass.so && {} && exec cat", probe().display());
     ["sh".into(), "-c".into(), script]

@@ -28,9 +28,10 @@ pub fn repository() -> &'static Path {
 /// Says so past the test harness, which hides the output of a test that passes. If `REQUIRE` lists
 /// the `need`, or is `all`, the test fails instead.
 pub fn skip(need: &str, what: &str) {
-    const NEEDS: [&str; 12] = [
+    const NEEDS: [&str; 13] = [
         "all",
         "flux",
+        "newest-flux",
         "fluxion",
         "mpibind",
         "slurm",
