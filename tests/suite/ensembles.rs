@@ -340,13 +340,12 @@ fn after_a_failure_the_instance_starts_as_without_us_and_says_why_once() {
 
 #[test]
 fn a_flux_without_pools_says_so_only_to_a_job_that_demands_locality() {
-    let Some(flux) = RealFlux::start(&tioga()) else { return };
+    let Some(flux) = RealFlux::start_any_release(&tioga(), &[]) else { return };
     let is_old = release() < 87;
     for (mode, complaints) in [("auto", 0), ("near", usize::from(is_old))] {
-        let run = flux.script(&format!(
-            "flux alloc -N1 -x -o affinity.schedule={mode} flux run -g1 $PROBE 2>&1"
-        ));
-        assert_eq!(run.placement(&topology("tioga")).split_once(':').unwrap().1, "4");
+        let run = flux
+            .script(&format!("flux alloc -N1 -x -o affinity.schedule={mode} flux run $PROBE 2>&1"));
+        assert!(run.only_task().env.contains_key("JOB_AFFINITY_HANDOFF"), "the plugin has run");
         assert_eq!(run.log.matches("is older than 0.87").count(), complaints, "{}", run.log);
     }
 }

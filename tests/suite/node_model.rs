@@ -6,10 +6,9 @@ use crate::ids::{GpuId, IdSet, Rank};
 use crate::launcher::flux::Resources;
 use crate::node::{Fabric, Gpu, Node, Uuid, Vendor};
 
+use crate::support::flux::has_feature;
 use crate::support::model::Model;
-use crate::support::{
-    is_installed, model_file, node, placed, recorded_nodes, recording, skip, text,
-};
+use crate::support::{model_file, node, placed, recorded_nodes, recording, skip, text};
 
 fn indexes(node: &Node) -> Vec<u32> {
     node.gpus.iter().map(|gpu| gpu.index.0).collect()
@@ -17,7 +16,7 @@ fn indexes(node: &Node) -> Vec<u32> {
 
 #[test]
 fn cores_and_gpus_agree_with_flux() {
-    if !is_installed("flux") {
+    if !has_feature(86, "counting a GPU once for all back ends") {
         return;
     }
     let mut compared = 0;

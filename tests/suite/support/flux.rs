@@ -69,6 +69,14 @@ pub fn has_pools() -> bool {
     has_feature(87, "the scheduler's pools")
 }
 
+/// The broker's option for this `[resource]` table. Older brokers have no `--conf`.
+fn configure(folder: &Path, resource: Value) -> String {
+    let file = tempfile::Builder::new().suffix(".json").tempfile_in(folder).unwrap();
+    let (mut file, path) = file.keep().unwrap();
+    write!(file, "{}", json!({ "resource": resource })).unwrap();
+    format!("--config-path={}", path.display())
+}
+
 fn initial_program() -> [String; 3] {
     let script = format!("flux jobtap load alloc-bypass.so && {} && exec cat", probe().display());
     ["sh".into(), "-c".into(), script]
@@ -80,6 +88,15 @@ impl RealFlux {
     }
 
     pub fn start_with(setup: &Setup, broker_options: &[&str]) -> Option<Self> {
+        let has_fluxion = setup.env.contains_key("FLUX_MODULE_PATH_PREPEND");
+        if !has_fluxion && !has_feature(84, "sched-simple's scheduling of GPUs") {
+            return None;
+        }
+        Self::start_any_release(setup, broker_options)
+    }
+
+    /// For jobs that need no GPU from the scheduler, such as those that [`Job`] describes.
+    pub fn start_any_release(setup: &Setup, broker_options: &[&str]) -> Option<Self> {
         if !is_installed("flux") {
             return None;
         }
@@ -126,9 +143,7 @@ impl RealFlux {
             let file = files.path().join("R");
             std::fs::write(&file, resource_set(setup.nodes.len(), cores, gpus).to_string())
                 .unwrap();
-            command
-                .arg(format!("--conf=resource.path={}", file.display()))
-                .arg("--conf=resource.noverify=true");
+            command.arg(configure(files.path(), json!({ "path": file, "noverify": true })));
         }
         Some(Self::attach(
             command.args(broker_options).args(initial_program()),
@@ -197,7 +212,7 @@ impl RealFlux {
         let mut words = vec!["flux".to_owned(), "broker".to_owned()];
         if let Some(xml) = &nesting.rediscover {
             needed.insert("FLUX_HWLOC_XMLFILE".into(), xml.to_str().unwrap().into());
-            words.push("--conf=resource.rediscover=true".into());
+            words.push(configure(self.files.path(), json!({ "rediscover": true })));
         }
         words.extend(nesting.loads_plugin.then(|| Self::plugin_option(self.files.path())));
         words.extend(initial_program());

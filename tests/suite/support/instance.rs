@@ -54,7 +54,7 @@ impl Setup {
     pub fn each(&self, scenario: impl Fn(&dyn Instance)) {
         println!("under the test host");
         scenario(&TestHost::start(self));
-        if let Some(flux) = RealFlux::start(self) {
+        if let Some(flux) = RealFlux::start_any_release(self, &[]) {
             println!("under real Flux");
             scenario(&flux);
         }
