@@ -28,36 +28,43 @@ fn assert_refused(run: &Run, cause: &str) {
     assert!(run.has_failed && run.tasks.is_empty() && run.log.contains(cause), "{}", run.log);
 }
 
+/// Only root could open a GPU whose device file is read-only, as the recordings may be.
 fn copy_of(tree: &Path) -> tempfile::TempDir {
     let copy = crate::support::scratch();
-    succeed(std::process::Command::new("cp").arg("-rT").arg(tree).arg(copy.path()));
+    succeed(
+        std::process::Command::new("cp")
+            .args(["-rT", "--no-preserve=mode"])
+            .arg(tree)
+            .arg(copy.path()),
+    );
     copy
 }
 
 #[test]
 fn a_real_kfd_tree_gives_each_gpu_its_id_and_none_once_all_are_denied() {
     let Some((xml, tree)) = field("mi210-model.xml").zip(field("kfd-mi210")) else { return };
-    let first = exec(&xml, &tree, 1, "", "--gpus 0");
+    let tree = copy_of(&tree);
+    let first = exec(&xml, tree.path(), 1, "", "--gpus 0");
     assert_eq!(
         lists(&first, "ROCR_VISIBLE_DEVICES"),
         [format!("GPU-{:016x}", 1801979520617338022u64)]
     );
-    let all = lists(&exec(&xml, &tree, 8, "", ""), "ROCR_VISIBLE_DEVICES");
+    let all = lists(&exec(&xml, tree.path(), 8, "", ""), "ROCR_VISIBLE_DEVICES");
     assert_eq!(BTreeSet::from_iter(all).len(), 8);
 
-    let denied = copy_of(&tree);
     for gpu in 2..10 {
         let file = format!("sys/class/kfd/kfd/topology/nodes/{gpu}/properties");
-        std::fs::remove_file(denied.path().join(file)).unwrap();
+        std::fs::remove_file(tree.path().join(file)).unwrap();
     }
-    assert_eq!(lists(&exec(&xml, denied.path(), 1, "", ""), "ROCR_VISIBLE_DEVICES"), ["-1"]);
+    assert_eq!(lists(&exec(&xml, tree.path(), 1, "", ""), "ROCR_VISIBLE_DEVICES"), ["-1"]);
 }
 
 #[test]
 fn real_partitions_that_share_an_id_go_by_their_indexes() {
     let Some(tree) = field("kfd-mi300x-cpx") else { return };
     let bare = site_file(&Model::shaped([1, 1, 1, 63, 1]).xml());
-    let mut all = lists(&exec(bare.path(), &tree, 63, "", ""), "ROCR_VISIBLE_DEVICES");
+    let mut all =
+        lists(&exec(bare.path(), copy_of(&tree).path(), 63, "", ""), "ROCR_VISIBLE_DEVICES");
     all.sort_by_key(|index| index.parse::<u32>().unwrap());
     assert_eq!(all, Vec::from_iter((0..63).map(|index| index.to_string())));
 }

@@ -412,16 +412,23 @@ static int hwloc_loads_xml(void)
     return loads;
 }
 
+static int thread_count(void)
+{
+    struct stat folder;
+    return stat("/proc/self/task", &folder) < 0 ? -1 : (int)folder.st_nlink - 2;
+}
+
 int main(int argc, char **argv)
 {
     size_t size = 0;
-    struct stat threads;
     scenario = json_load_file(argv[1], 0, NULL);
     FILE *file = fopen(json_string_value(part("xml")), "r");
     if (getdelim(&xml, &size, '\0', file) < 0)
         xml[0] = '\0';
     fclose(file);
 
+    /* An emulator has threads of its own. */
+    int threads = thread_count();
     json_t *before = own_environment();
     int status = run_job();
     for (int cycle = 1; cycle < json_integer_value(part("cycles")); cycle++)
@@ -429,7 +436,7 @@ int main(int argc, char **argv)
     json_t *after = own_environment();
     if (!json_equal(before, after))
         misbehaved("changed the shell's own environment");
-    if (stat("/proc/self/task", &threads) < 0 || threads.st_nlink != 3)
+    if (threads < 1 || thread_count() != threads)
         misbehaved("started a thread");
     if (open_handles != 0 && !part("fail_call"))
         misbehaved("left a connection or a future open");
