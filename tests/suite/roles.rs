@@ -7,7 +7,7 @@ use crate::command_line::report;
 use crate::job::Job;
 use crate::placement::{random_job, random_node};
 use crate::plan::Plan;
-use crate::support::flux::RealFlux;
+use crate::support::flux::{RealFlux, has_pools};
 use crate::support::instance::{Run, Setup};
 use crate::support::slurm::Cluster;
 use crate::support::{
@@ -115,6 +115,9 @@ fn with_one_list_for_all_each_tasks_number_is_its_gpus_or_it_is_warned() {
 
 #[test]
 fn plan_inside_an_allocation_chooses_ids_as_its_scheduler_does() {
+    if !has_pools() {
+        return;
+    }
     let Some(flux) = RealFlux::start(&Setup::on(&topology("tioga"))) else { return };
     for (allocation, job) in [("-N1 -x", "-n4 -c7 -g1"), ("-n1 -c32 -g2", "-n2 -c4 -g1")] {
         let script =
