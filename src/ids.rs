@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Display};
 use std::marker::PhantomData;
 use std::str::FromStr;
 
-use smallvec::SmallVec;
+use tinyvec::TinyVec;
 
 use crate::error::quote;
 use crate::{Error, Result, bail, limits};
@@ -70,7 +70,7 @@ id_type! {
 }
 
 /// The numbers from `start` up to, but without, `end`.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Run {
     start: u32,
     end: u32,
@@ -80,7 +80,7 @@ struct Run {
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct IdSet<T> {
     /// Ascending, with a gap between any two, so that equal sets compare equal.
-    runs: SmallVec<Run, 2>,
+    runs: TinyVec<[Run; 2]>,
     space: PhantomData<T>,
 }
 
@@ -100,7 +100,7 @@ impl<T: Id> IdSet<T> {
         Self::from_runs(sets.into_iter().flat_map(|set| &set.runs).copied().collect())
     }
 
-    fn from_runs(mut runs: SmallVec<Run, 2>) -> Self {
+    fn from_runs(mut runs: TinyVec<[Run; 2]>) -> Self {
         // In ascending order no insertion moves the others.
         runs.sort_unstable();
         let mut set = Self::default();
@@ -230,7 +230,7 @@ impl<T: Id> IdSet<T> {
         let list = text.trim();
         let bracketed = list.strip_prefix('[').and_then(|list| list.strip_suffix(']'));
         let mut rest = bracketed.unwrap_or(list).trim();
-        let mut runs = SmallVec::new();
+        let mut runs = TinyVec::new();
         while !rest.is_empty() {
             let first = take_id(&mut rest)?;
             let mut last = first;

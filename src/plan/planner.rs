@@ -124,9 +124,9 @@ impl Planner<'_> {
         let cores = if *options.cpu_mode() == Mode::PerTask { 1 } else { self.cores.len() };
         let helpers = tasks.saturating_mul(options.helper_cores);
         for (each, noun, limit) in [
+            (gpus, "GPUs", limits::SEEN_GPUS),
             (cores, "cores", limits::SEEN_CORES),
             (helpers, "helper cores", limits::SEEN_CORES),
-            (gpus, "GPUs", limits::SEEN_GPUS),
         ] {
             if tasks.saturating_mul(each) > limit {
                 bail!(

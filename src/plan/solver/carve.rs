@@ -1,18 +1,18 @@
 //! Cuts a team's cores into equal shares that cross as few NUMA domains and L3 caches as it can.
 
-use smallvec::SmallVec;
+use tinyvec::TinyVec;
 
 use super::layout::{Cell, CellId, Table};
 use super::transport::Quota;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Piece {
     pub cell: CellId,
     pub amount: usize,
 }
 
 /// Those of a pool or a share ascend by cell.
-pub type Pieces = SmallVec<Piece, 4>;
+pub type Pieces = TinyVec<[Piece; 4]>;
 
 pub fn size(pieces: &[Piece]) -> usize {
     pieces.iter().map(|piece| piece.amount).sum()

@@ -2,7 +2,7 @@
 //!
 //! It works on amounts, so its time depends on the number of regions and teams, not of cores.
 
-use smallvec::SmallVec;
+use tinyvec::TinyVec;
 
 use super::score::Demerits;
 
@@ -113,7 +113,7 @@ struct Sink {
     column: usize,
     room: usize,
     price: Cost,
-    flows: SmallVec<Flow, 1>,
+    flows: TinyVec<[Flow; 1]>,
     /// How many searches have passed through it, and 0 while it has room. Among equals the least comes
     /// first, which keeps later searches out of dead ends.
     crowding: usize,
@@ -121,11 +121,11 @@ struct Sink {
 
 impl Sink {
     fn with_room((column, room): (usize, usize)) -> Option<Self> {
-        (room > 0).then(|| Self { column, room, price: 0, flows: SmallVec::new(), crowding: 0 })
+        (room > 0).then(|| Self { column, room, price: 0, flows: TinyVec::new(), crowding: 0 })
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Flow {
     row: usize,
     amount: usize,
