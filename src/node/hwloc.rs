@@ -1,7 +1,10 @@
 //! The one module that knows hwloc: turns a topology into a [`Node`].
 
 use std::ffi::CStr;
+use std::fs::File;
+use std::io::Write;
 use std::ops::RangeInclusive;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 
 use hwlocality::Topology;
@@ -11,12 +14,13 @@ use hwlocality::object::attributes::{
 };
 use hwlocality::object::types::{OSDeviceType, ObjectType};
 use hwlocality::topology::builder::{BuildFlags, TopologyBuilder, TypeFilter};
+use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::inventory::{Backend, Inventory, Links, OsDevice, PciDevice};
 use super::pci::PciKind;
 use super::{Core, Domain, Fabric, Locality, Nic, Node, PciAddress};
 use crate::sys::symbols::library_of;
-use crate::{Context, Error, Id, IdSet, NumaId, Result, bail, join, limits};
+use crate::{Context, Error, Id, IdSet, NumaId, Result, bail, join, limits, sys};
 
 /// Variables under which hwloc reads XML without loading its plugins and libxml2, which takes
 /// longer than the reading, and without writing to stderr.
@@ -43,8 +47,16 @@ pub fn load(xml: &str) -> Result<Node> {
     if xml.len() > limits::FILE_BYTES || xml.contains('\0') {
         return Err(refused());
     }
-    let builder = builder()?.from_xml(xml).map_err(|_| refused())?;
-    read(&builder.build().map_err(|_| refused())?)
+    let builder = builder()?.from_xml(xml).ok().or_else(|| through_file(xml));
+    read(&builder.and_then(|builder| builder.build().ok()).ok_or_else(refused)?)
+}
+
+/// hwloc 2.4 passes a string's final NUL on to libxml2, whose 2.13 refuses it.
+fn through_file(xml: &str) -> Option<TopologyBuilder> {
+    sys::check_file_size(xml.len() as u64).ok()?;
+    let mut file = File::from(memfd_create(c"topology", MFdFlags::MFD_CLOEXEC).ok()?);
+    file.write_all(xml.as_bytes()).ok()?;
+    builder().ok()?.from_xml_file(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()
 }
 
 /// How much discovery asks.
