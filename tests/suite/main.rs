@@ -1,7 +1,7 @@
 //! The test suite: one binary, so that it links once. A test named `case_N` is row N of
 //! cases.md, the list of cases from public reports that is kept beside the recordings.
 
-include!("../library.rs.inc");
+include!("library.rs.inc");
 
 mod allocations;
 mod bad_input;

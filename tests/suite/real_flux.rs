@@ -125,3 +125,18 @@ fn a_plain_job_gets_the_variable_that_fluxs_own_binder_would_set() {
     }
     ours.script("flux run -o gpu-env=hip true").assert_refused(&["affinity.gpu-env"]);
 }
+
+#[test]
+fn check_fails_a_flux_that_is_too_old() {
+    let Some(flux) = RealFlux::start(&Setup::on(&topology("tioga"))) else { return };
+    let script = r#"
+        echo 'int flux_core_version(int *a, int *b, int *c) { *b = MINOR; return *a = *c = 0; }' >version.c
+        for minor in 78 79; do
+            cc -shared -fPIC -DMINOR=$minor -o $minor.so version.c
+            LD_PRELOAD=$PWD/$minor.so:$LD_PRELOAD $CHECK | grep flux-too-old || echo "$minor will do"
+        done"#;
+    assert_mentions(
+        &flux.script(script).log,
+        &["FAIL flux-too-old: Flux 0.78 is older than 0.79", "79 will do"],
+    );
+}
