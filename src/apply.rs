@@ -56,9 +56,8 @@ fn bind(placement: &Placement, tasks: &[TaskPlan], own: Option<&IdSet<Cpu>>) -> 
         }
     }
     // The kernel refuses to prefer memory that a cgroup withholds, which should not fail a job.
-    let allowed = matches!(placement.job.options.mem, Mem::Prefer | Mem::Hbm)
-        .then(sys::allowed_memory)
-        .flatten();
+    let is_preferred = matches!(placement.job.options.mem, Mem::Prefer | Mem::Hbm);
+    let allowed = if is_preferred { sys::allowed_memory() } else { None };
     let mut withheld = IdSet::default();
     let mut policy = |(kind, domains): &(Mem, IdSet<NumaId>)| {
         if allowed.as_ref().is_some_and(|allowed| !domains.intersects(allowed)) {

@@ -86,7 +86,9 @@ exported! {
     }
 
     fn job_affinity_node_free(node: *mut job_affinity_node) {
-        drop((!node.is_null()).then(|| Box::from_raw(node)))
+        if !node.is_null() {
+            drop(Box::from_raw(node));
+        }
     }
 
     fn job_affinity_plan_new(
@@ -106,7 +108,9 @@ exported! {
     }
 
     fn job_affinity_plan_free(plan: *mut job_affinity_plan) {
-        drop((!plan.is_null()).then(|| Box::from_raw(plan)))
+        if !plan.is_null() {
+            drop(Box::from_raw(plan));
+        }
     }
 
     fn job_affinity_message(plan: *const job_affinity_plan, number: usize) -> *const c_char {
@@ -159,7 +163,9 @@ exported! {
     }
 
     fn job_affinity_error_free(error: *mut c_char) {
-        drop((!error.is_null()).then(|| CString::from_raw(error)))
+        if !error.is_null() {
+            drop(CString::from_raw(error));
+        }
     }
 }
 

@@ -58,8 +58,12 @@ impl GpuTable {
             IdOrigin::Inherited(ids) => {
                 let renumbered: Vec<(GpuId, GpuId)> = granted.iter().zip(ids.iter()).collect();
                 entries.retain_mut(|held| {
-                    let pair = renumbered.iter().find(|&&(outer, _)| outer == held.id);
-                    pair.inspect(|&&(_, inner)| held.id = inner).is_some()
+                    let Some(&(_, inner)) = renumbered.iter().find(|(outer, _)| *outer == held.id)
+                    else {
+                        return false;
+                    };
+                    held.id = inner;
+                    true
                 });
             }
             IdOrigin::Discovered => {

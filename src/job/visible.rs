@@ -21,7 +21,9 @@ pub fn open(node: &Node) -> Vec<Gpu> {
 /// A vendor's GPUs that a launcher or a user has named in the variables, even those that `known`
 /// lacks. `None` if no variable says.
 pub fn named(known: &[Gpu], vendor: Vendor, variables: &Variables) -> Option<Vec<Gpu>> {
-    known.iter().find(|gpu| gpu.vendor == vendor)?;
+    if !known.iter().any(|gpu| gpu.vendor == vendor) {
+        return None;
+    }
     let mut variables = crate::variables::inherited_from(variables);
     // Slurm writes one list into every variable, which is not meant as layers.
     if vendor == Vendor::Amd && variables.get(ROCR) == variables.get(HIP).or(variables.get(CUDA)) {

@@ -96,10 +96,10 @@ impl Caller<'_> {
     pub fn cores_per_task(&self) -> Result<Option<usize>> {
         match self.flux {
             Some(flux) if self.seat.is_under(Family::Flux) => flux.cores_per_task(),
-            _ => Ok(self
-                .seat
-                .is_under(Family::Slurm)
-                .then(|| Slurm::new(self.seat.variables).cores_per_task(self.node))),
+            _ if self.seat.is_under(Family::Slurm) => {
+                Ok(Some(Slurm::new(self.seat.variables).cores_per_task(self.node)))
+            }
+            _ => Ok(None),
         }
     }
 
@@ -176,19 +176,19 @@ impl Caller<'_> {
         if seat.launcher.is_none() || seat.size == 1 || is_shared() {
             return Ok((own, None));
         }
-        // A pool's workers run their tasks at any time, so they cannot meet.
-        if seat.is_under(Family::Parsl) {
+        // A pool's workers run their tasks at any time, so they cannot meet. A task that has its
+        // own mask as well as its own list need not.
+        if seat.is_under(Family::Parsl) || is_divided && has_own_mask {
             return Ok((own.clone(), Some(Shares::Own(own))));
         }
         // Only the other tasks can tell whether a list is this task's or that of them all.
-        let met = (!(is_divided && has_own_mask)).then(|| seat.meet("gpus", &own, PATIENCE));
-        match met {
-            Some(Ok(lists)) => Ok(merge(own, lists)),
-            Some(Err(why)) if !is_divided => {
+        match seat.meet("gpus", &own, PATIENCE) {
+            Ok(lists) => Ok(merge(own, lists)),
+            Err(_) if is_divided => Ok((own.clone(), Some(Shares::Own(own)))),
+            Err(why) => {
                 warn!("comparing GPUs: {why}, so this task's count as the job's; give --gpus");
                 Ok((own, None))
             }
-            _ => Ok((own.clone(), Some(Shares::Own(own)))),
         }
     }
 

@@ -82,10 +82,12 @@ impl Seat<'_> {
                 // A full disk has cut it short.
                 Err(_) => false,
             };
-            match (is_over.then(|| open.pop_front()).flatten(), &mut ahead) {
-                (Some(round), Some(0)) => return Ok(round),
-                (Some(_), Some(count)) => *count -= 1,
-                _ => {}
+            if is_over && let Some(round) = open.pop_front() {
+                match &mut ahead {
+                    Some(0) => return Ok(round),
+                    Some(count) => *count -= 1,
+                    None => {}
+                }
             }
             line.clear();
         }

@@ -30,7 +30,12 @@ impl Process {
     pub fn ancestors() -> impl Iterator<Item = Self> {
         let mut next = std::os::unix::process::parent_id();
         std::iter::from_fn(move || {
-            (next > 0).then(|| Self::read(next)).inspect(|read| next = read.parent)
+            if next == 0 {
+                return None;
+            }
+            let process = Self::read(next);
+            next = process.parent;
+            Some(process)
         })
     }
 }

@@ -54,7 +54,7 @@ impl<'a> GpuWatch<'a> {
         Self {
             root,
             gpus,
-            nvml: has_nvidia.then(Nvml::load).and_then(Result::ok),
+            nvml: if has_nvidia { Nvml::load().ok() } else { None },
             kfd_ids: sys::numbers_in(&nodes).into_iter().filter_map(named).collect(),
             began: Instant::now(),
             engines: HashMap::new(),
@@ -99,19 +99,21 @@ impl<'a> GpuWatch<'a> {
         let percent =
             number_in(self.root.join(format!("sys/bus/pci/devices/{}/gpu_busy_percent", gpu.pci?)));
         // That figure is for all partitions together.
-        let busy = percent.filter(|_| gpu.partitions == 1).map(|percent| percent as f64 / 100.0);
+        let busy = if gpu.partitions == 1 { percent.map(|it| it as f64 / 100.0) } else { None };
         let is_told = processes.exists();
         Some(Load { busy, memory: is_told.then_some(memory), users: is_told.then_some(users) })
     }
 
     fn nvidia(&self, gpu: &Gpu) -> Option<Load> {
-        let (nvml, pci) = (self.nvml.as_ref()?, gpu.pci.filter(|_| !gpu.is_mig())?.to_string());
+        if gpu.is_mig() {
+            return None;
+        }
+        let (nvml, pci) = (self.nvml.as_ref()?, gpu.pci?.to_string());
         let users = nvml.users(&pci).ok();
-        let sizes =
-            users.iter().flatten().map(|user| Some(user.memory).filter(|&it| it != u64::MAX));
+        let known = |bytes: u64| (bytes != u64::MAX).then_some(bytes);
         Some(Load {
             busy: nvml.busy_percent(&pci).ok().map(|percent| f64::from(percent) / 100.0),
-            memory: sizes.sum::<Option<u64>>().filter(|_| users.is_some()),
+            memory: users.as_ref().and_then(|all| all.iter().map(|user| known(user.memory)).sum()),
             users: users.map(|all| all.iter().map(|user| user.pid).collect()),
         })
     }
@@ -119,7 +121,9 @@ impl<'a> GpuWatch<'a> {
     /// Its busiest class of engines counts.
     fn intel(&self, gpu: &Gpu, all: &[(u32, Client)]) -> Option<Load> {
         // Without any client, it may be the driver that does not tell.
-        all.first()?;
+        if all.is_empty() {
+            return None;
+        }
         let own = all.iter().filter(|(_, client)| Some(client.pci) == gpu.pci);
         let users =
             own.clone().filter(|(_, client)| client.memory > 0).map(|&(pid, _)| pid).collect();

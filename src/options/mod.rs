@@ -272,7 +272,10 @@ impl Options {
 
     /// What takes effect of a dry run, if this is one: no CPU binding, and all of the job's GPUs.
     pub fn for_dry_run(&self) -> Option<Self> {
-        let mut applied = (self.cpu.dry_run || self.gpu.dry_run).then(|| self.clone())?;
+        if !self.cpu.dry_run && !self.gpu.dry_run {
+            return None;
+        }
+        let mut applied = self.clone();
         applied.nic = false;
         if self.cpu.dry_run {
             (applied.cpu.mode, applied.mem, applied.omp) = (Some(Mode::Off), Mem::None, false);

@@ -116,9 +116,10 @@ impl Recorder {
         self.ledger.open(pid);
         if self.ledger.accounts.len() == self.record.tasks.len() {
             let pids = Vec::from_iter(self.ledger.accounts.iter().map(|account| account.pid));
-            let started = Sampler::start(&pids, &self.gpus, &self.root, prepare);
-            self.sampler =
-                started.map_err(|why| log::warn!("the record gets no samples: {why}")).ok();
+            match Sampler::start(&pids, &self.gpus, &self.root, prepare) {
+                Ok(sampler) => self.sampler = Some(sampler),
+                Err(why) => log::warn!("the record gets no samples: {why}"),
+            }
         }
     }
 

@@ -119,7 +119,9 @@ impl<'a> Stock<'a> {
                 domains[domain] += free.len();
                 let mut claims = [Vec::new(), Vec::new()];
                 for (claim, &(ring, wanted)) in claimed.iter().enumerate() {
-                    claims[ring].extend(wanted.contains(sample).then_some(claim));
+                    if wanted.contains(sample) {
+                        claims[ring].push(claim);
+                    }
                 }
                 cells.push(Cell { free, sample, domain, claims });
             }

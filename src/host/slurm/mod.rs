@@ -74,7 +74,11 @@ unsafe extern "C" fn on_option(_: c_int, value: *const c_char, is_remote: c_int)
         *OPTION.lock().unwrap_or_else(PoisonError::into_inner) = Some(list);
         Ok(())
     });
-    outcome.map_err(|error| error!("{error}")).map_or(-1, |()| 0)
+    if let Err(error) = outcome {
+        error!("{error}");
+        return -1;
+    }
+    0
 }
 
 /// The words that follow the plugin's path in plugstack.conf.

@@ -46,8 +46,9 @@ pub fn task_forked(spank: &Spank, launch: &mut Launch) -> Result<()> {
     let Some(mut recording) = launch.recording.take() else { return Ok(()) };
     let tasks = launch.step.ranks.len();
     let pid = spank.number(Number::S_TASK_PID)?;
-    let mask = launch.placement.keeps_masks.then(|| sys::cpus_of_process(pid));
-    recording.masks.push(mask.transpose()?.unwrap_or_default());
+    let mask =
+        if launch.placement.keeps_masks { sys::cpus_of_process(pid)? } else { IdSet::default() };
+    recording.masks.push(mask);
     recording.pids.push(pid);
     if recording.masks.len() == tasks {
         let placement = launch.revised(launch.job.clone(), Some(take(&mut recording.masks)))?;

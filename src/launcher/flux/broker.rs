@@ -55,9 +55,10 @@ impl Broker {
 
     /// The same, if Flux runs on this machine rather than behind a proxy.
     pub fn local() -> Option<Self> {
-        let has_uri = std::env::var_os("FLUX_URI").is_some();
-        let broker =
-            (has_uri || Path::new("/run/flux/local").exists()).then(Self::connect)?.ok()?;
+        if std::env::var_os("FLUX_URI").is_none() && !Path::new("/run/flux/local").exists() {
+            return None;
+        }
+        let broker = Self::connect().ok()?;
         let host = broker.attribute(c"hostname").ok();
         host.is_none_or(|name| name == sys::hostname()).then_some(broker)
     }
@@ -172,11 +173,14 @@ impl Broker {
     pub fn own_inventory(&self) -> Result<Option<Inventory>> {
         let config: Option<Value> = self.ask(c"config.get", json!({}), self.address())?;
         // A broker whose R is configured cannot answer for it, and no broker answers a guest.
-        if let Some(own) =
-            config.and_then(|config| configured::resources(self, &config).transpose())
-        {
-            let own = own.map(|resources| Some(Inventory { resources, is_discovered: false }));
-            return own.or_else(|_| self.inventory());
+        if let Some(config) = config {
+            match configured::resources(self, &config) {
+                Ok(Some(resources)) => {
+                    return Ok(Some(Inventory { resources, is_discovered: false }));
+                }
+                Ok(None) => {}
+                Err(_) => return self.inventory(),
+            }
         }
         match self.request(c"resource.get", &json!({}), self.address()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -221,12 +225,11 @@ pub fn in_ascii(ids: &str) -> String {
 pub fn ids_in(path: &str) -> &str {
     let path = path.trim_start_matches('/');
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
-    let digits = first.strip_prefix(['\u{192}', 'f']).unwrap_or(if first.parse::<u64>().is_ok() {
-        first
-    } else {
-        "-"
-    });
-    if digits.chars().all(|c| c.is_ascii_alphanumeric()) { path } else { rest }
+    let is_id = match first.strip_prefix(['\u{192}', 'f']) {
+        Some(digits) => digits.chars().all(|c| c.is_ascii_alphanumeric()),
+        None => first.parse::<u64>().is_ok() && !first.starts_with('+'),
+    };
+    if is_id { path } else { rest }
 }
 
 /// The folder of the broker's socket, if nobody else can write to it. It goes with the instance.

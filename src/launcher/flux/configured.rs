@@ -29,10 +29,11 @@ pub fn resources(broker: &Broker, config: &Value) -> Result<Option<RankResources
         return all.of_rank(listed).cloned().map(Some);
     }
     let entries = Option::<Vec<Entry>>::deserialize(&table["config"]).context("resource.config")?;
-    let add = |own: RankResources, entry: &Entry| RankResources {
-        cores: own.cores.with(&entry.cores),
-        gpus: own.gpus.with(&entry.gpus),
-    };
-    let is_own = |entry: &&Entry| hostlist::contains(&entry.hosts, &host);
-    Ok(entries.map(|all| all.iter().filter(is_own).fold(RankResources::default(), add)))
+    let Some(entries) = entries else { return Ok(None) };
+    let mut own = RankResources::default();
+    for entry in entries.iter().filter(|entry| hostlist::contains(&entry.hosts, &host)) {
+        own.cores.add(&entry.cores);
+        own.gpus.add(&entry.gpus);
+    }
+    Ok(Some(own))
 }

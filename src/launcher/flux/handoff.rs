@@ -61,8 +61,9 @@ pub struct Conf {
 
 impl Handoff {
     pub fn decode(value: &str) -> Result<Self> {
-        let file = value.starts_with('/').then(|| std::fs::read_to_string(value).context(value));
-        serde_json::from_str(file.transpose()?.as_deref().unwrap_or(value))
+        let is_file = value.starts_with('/');
+        let json = if is_file { &std::fs::read_to_string(value).context(value)? } else { value };
+        serde_json::from_str(json)
             .context(format_args!("{VARIABLE} is damaged; submit the enclosing job again"))
     }
 }

@@ -54,7 +54,7 @@ impl Instance {
 
     /// For a subinstance: where the enclosing job said that the outermost topology is cached.
     pub fn outermost_entry(&self) -> Option<&Entry> {
-        self.handoff.as_ref().filter(|_| self.is_flux_job)?.outermost.as_ref()
+        if self.is_flux_job { self.handoff.as_ref()?.outermost.as_ref() } else { None }
     }
 
     /// The options of a job that asks for nothing: the site's, and over them the enclosing job's.
@@ -68,7 +68,7 @@ impl Instance {
     /// This node for a job with these options. `xml` is the instance's own topology.
     pub fn machine(&self, xml: &str, drivers: DriverFiles, options: &Options) -> Result<Machine> {
         let needs_uncut = self.is_flux_job && options.needs_whole_node() && !options.is_off();
-        let uncut = needs_uncut.then(|| self.outermost()).transpose()?;
+        let uncut = if needs_uncut { Some(self.outermost()?) } else { None };
         Machine::load(Source { uncut, drivers, ..Source::of(self.cached(xml)) })
     }
 

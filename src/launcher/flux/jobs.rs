@@ -73,9 +73,10 @@ impl ListedJob {
 ///
 /// The shell's own count for the slot of an exclusive node is that node's.
 pub fn asked_per_task(jobspec: &Value, kind: &str) -> Option<u32> {
-    let has_task_slots =
-        jobspec["attributes"]["system"]["shell"]["options"]["per-resource"].is_null();
-    let slot = find(&jobspec["resources"], "slot").filter(|_| has_task_slots)?;
+    if !jobspec["attributes"]["system"]["shell"]["options"]["per-resource"].is_null() {
+        return None;
+    }
+    let slot = find(&jobspec["resources"], "slot")?;
     find(&slot["with"], kind).map_or(Some(0), |asked| asked["count"].as_u64()?.try_into().ok())
 }
 

@@ -86,6 +86,7 @@ impl Resources {
         for entry in &self.execution.entries {
             for rank in entry.rank.iter() {
                 if all.insert(rank, &entry.children).is_some() {
+                    // This fails, and names the rank that is listed twice.
                     self.of_rank(rank)?;
                 }
             }

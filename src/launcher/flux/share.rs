@@ -42,8 +42,11 @@ impl Share {
             if binds_cpus && !instance.has_fake_resources(&machine.node)? {
                 return Err(error);
             }
-            let fake = format!("cores {cores} are not all in its topology, so CPUs are not bound");
-            unknown.extend(binds_cpus.then_some(fake));
+            if binds_cpus {
+                unknown.push(format!(
+                    "cores {cores} are not all in its topology, so CPUs are not bound"
+                ));
+            }
             cores = IdSet::default();
         }
         let assumed: IdSet<_> =

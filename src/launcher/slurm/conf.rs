@@ -150,7 +150,10 @@ impl Conf {
 
 fn read(file: &Path, depth: usize) -> Option<Vec<Line>> {
     const DEEPEST: usize = 8;
-    let text = crate::text::read(file).ok().filter(|_| depth < DEEPEST)?;
+    if depth >= DEEPEST {
+        return None;
+    }
+    let text = crate::text::read(file).ok()?;
     let code = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
     let mut lines = Vec::new();
     for line in Vec::from_iter(code).join("\n").replace("\\\n", " ").lines() {

@@ -2,7 +2,7 @@
 
 use log::warn;
 
-use super::{GPU_COUNT, JOB_GPUS, MPS, STEP, STEP_GPUS, Slurm, gres};
+use super::{GPU_COUNT, JOB_GPUS, MPS, STEP_GPUS, Slurm, gres};
 use crate::job::visible;
 use crate::node::{Gpu, Node, Vendor};
 use crate::variables::{CUDA, DEVICE_LISTS, NO_GPU, ROCR, Variables};
@@ -74,10 +74,8 @@ impl Slurm<'_> {
     }
 
     fn gres_numbers(&self) -> Option<IdSet<GpuIndex>> {
-        self.get(STEP_GPUS)
-            .or(self.get(JOB_GPUS).filter(|_| self.get(STEP).is_none()))?
-            .parse()
-            .ok()
+        let of_script = if self.is_step() { None } else { self.get(JOB_GPUS) };
+        self.get(STEP_GPUS).or(of_script)?.parse().ok()
     }
 
     fn is_gres(&self) -> bool {

@@ -96,7 +96,7 @@ impl<'a> Slurm<'a> {
     /// A step's count has every thread of its cores. A batch script's has only those that it uses,
     /// and slurm.conf can give each core one CPU.
     pub fn has_every_core(&self, node: &Node) -> bool {
-        let most = self.threads_per_core().filter(|_| self.get(STEP).is_none());
+        let most = if self.is_step() { None } else { self.threads_per_core() };
         let counts = node.cores.iter().map(|core| core.cpus.len().min(most.unwrap_or(usize::MAX)));
         let count = self.cpu_count().unwrap_or(0);
         count >= counts.sum::<usize>()
@@ -138,10 +138,16 @@ impl<'a> Slurm<'a> {
         let counts =
             self.get(JOB_CPUS)?.split(',').map(|entry| entry.split('(').next()?.parse().ok());
         // A job's limit changes how its CPUs are counted, and a step's does not. srun exports no hint.
-        let is_jobs = self.get(HINT).is_some() || self.get(STEP).is_none();
-        let threads =
-            self.threads_per_core().filter(|_| is_jobs).map_or(threads, |most| most.min(threads));
+        let threads = match self.threads_per_core() {
+            Some(most) if self.get(HINT).is_some() || !self.is_step() => most.min(threads),
+            _ => threads,
+        };
         counts.min().flatten().map(|cpus: usize| cpus / threads)
+    }
+
+    /// Otherwise they are the variables of a batch script, or of salloc's shell.
+    fn is_step(&self) -> bool {
+        self.get(STEP).is_some()
     }
 
     fn is_exclusive(&self) -> bool {

@@ -57,7 +57,7 @@ impl Drivers {
     }
 
     /// What keeps users from a device file. Root could open it whatever its mode.
-    fn closure(&self, file: &Path) -> Option<Fault> {
+    fn fault_of_file(&self, file: &Path) -> Option<Fault> {
         let is_for_users = |status: Metadata| {
             status.mode() & 0o006 == 0o006 || status.gid() != 0 && status.mode() & 0o060 == 0o060
         };
@@ -77,8 +77,8 @@ impl Drivers {
         let own = self.file(listing, device).filter(|file| !device.is_open || file.exists());
         let common = Some(self.root.join(common))
             .filter(|file| listing.vendor == Vendor::Amd || file.exists());
-        let closure = own.iter().chain(&common).find_map(|file| self.closure(file));
-        device.is_unknown.then_some(Fault::Unknown).or(closure)
+        let closed = own.iter().chain(&common).find_map(|file| self.fault_of_file(file));
+        if device.is_unknown { Some(Fault::Unknown) } else { closed }
     }
 
     fn fault_of_intel(&self, pci: PciAddress) -> Option<Fault> {
@@ -90,7 +90,7 @@ impl Drivers {
         let file = |(minor, _): &(u32, _)| self.root.join(format!("dev/dri/renderD{minor}"));
         let has_driver = card.join("drm").exists() || card.join("tile0").exists();
         if has_driver {
-            minors.iter().find_map(|it| self.closure(&file(it)))
+            minors.iter().find_map(|it| self.fault_of_file(&file(it)))
         } else {
             Some(Fault::Unlisted)
         }
@@ -116,19 +116,18 @@ impl Drivers {
     /// How many GPUs work, of the vendors whose GPUs a scheduler hands out.
     pub fn working_gpus(&self, recorded: &Node) -> usize {
         let scheduled = recorded.numbered_gpus();
-        let listed = |listing: &Listing| {
-            let working =
+        let is_scheduled =
+            |listing: &&Listing| scheduled.iter().any(|gpu| gpu.vendor == listing.vendor);
+        let working = |listing: &Listing| {
+            let sound =
                 listing.devices.iter().filter(|device| self.fault(listing, device).is_none());
-            scheduled
-                .iter()
-                .any(|gpu| gpu.vendor == listing.vendor)
-                .then(|| listing.denied + working.count())
+            listing.denied + sound.count()
         };
         let others = scheduled.iter().filter(|gpu| match (gpu.vendor, gpu.pci) {
             (Vendor::Intel, Some(pci)) => self.fault_of_intel(pci).is_none(),
             (vendor, _) => !vendor.takes_uuids(),
         });
-        self.listings.iter().filter_map(listed).sum::<usize>() + others.count()
+        self.listings.iter().filter(is_scheduled).map(working).sum::<usize>() + others.count()
     }
 
     /// A sandbox may show no bus at all.

@@ -106,7 +106,8 @@ impl Listing {
         let is_unplaced = |gpu: &&Gpu| gpu.pci.is_none();
         let is_of_node = known.iter().any(is_live) || known.iter().all(is_unplaced);
         // A cgroup that denies every device leaves nothing to compare.
-        if !(if listed.is_empty() { self.denied > 0 } else { is_of_node }) {
+        let applies = if listed.is_empty() { self.denied > 0 } else { is_of_node };
+        if !applies {
             return;
         }
         let is_recorded = |other: &Gpu| known.iter().any(|gpu| is_current(gpu, other));
