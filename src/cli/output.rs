@@ -96,9 +96,16 @@ pub fn listed<T: Id>(noun: &str, ids: impl Iterator<Item = T>) -> Option<String>
 /// Keeps the text short; the JSON has everything.
 pub fn first_of<T>(items: &[T], noun: &str, render: impl Fn(&T) -> String) -> String {
     const MOST: usize = 12;
-    let more = (items.len() > MOST)
-        .then(|| format!("... and {}; see --format json\n", counted(items.len() - MOST, noun)));
-    join(items.iter().take(MOST).map(render).chain(more), "")
+    let rest = items.len().saturating_sub(MOST);
+    join(items.iter().take(MOST).map(render), "") + &left_out(rest, noun, "--format json")
+}
+
+/// The line that ends a list which lacks `count` items, if it lacks any.
+pub fn left_out(count: usize, noun: &str, flag: &str) -> String {
+    if count == 0 {
+        return String::new();
+    }
+    format!("... and {}; see {flag}\n", counted(count, noun))
 }
 
 /// The start of a long list.

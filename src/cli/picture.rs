@@ -136,7 +136,9 @@ impl<'a> Picture<'a> {
     fn draw(&self, svg: &mut Svg, mut y: f64) -> f64 {
         let domains = self.node.numa_of(self.node.core_ids().iter());
         let mut places = Vec::from_iter(domains.iter().map(Some));
-        places.extend(self.chips.iter().any(|chip| chip.numa.is_none()).then_some(None));
+        if self.chips.iter().any(|chip| chip.numa.is_none()) {
+            places.push(None);
+        }
         for pair in places.chunks(2) {
             let measure = |&place| self.contents(&mut Svg::default(), place, 0.0, 0.0);
             let height = pair.iter().map(measure).fold(0.0, f64::max);

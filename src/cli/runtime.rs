@@ -208,5 +208,6 @@ fn listing<'a>(devices: impl Iterator<Item = (Option<impl ToString>, Option<&'a 
     let name = |(pci, uuid): (Option<_>, Option<&str>)| {
         join(pci.as_ref().map(ToString::to_string).into_iter().chain(uuid.map(str::to_owned)), " ")
     };
-    Some(join(devices.map(name), ", ")).filter(|list| !list.is_empty()).unwrap_or("no GPU".into())
+    let list = join(devices.map(name), ", ");
+    if list.is_empty() { "no GPU".into() } else { list }
 }

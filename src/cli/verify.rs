@@ -69,9 +69,12 @@ pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
     }
 
     let observations = seat.meet("verify", &own, patience).context("meeting the job's tasks")?;
-    // The report comes first: a launcher may end the job as soon as one task has failed.
-    let status = (seat.rank == 0).then(|| report(observations));
-    let verdicts = seat.meet("verdict", &status.clone().and_then(Result::ok), patience);
-    let told = || verdicts.context("no verdict").map(|all| all[0].unwrap_or(Status::Unreadable));
-    status.unwrap_or_else(told)
+    if seat.rank == 0 {
+        // The report comes first: a launcher may end the job as soon as one task has failed.
+        let status: Result<Status> = report(observations);
+        let _ = seat.meet("verdict", &status.clone().ok(), patience);
+        return status;
+    }
+    let verdicts = seat.meet("verdict", &None, patience).context("no verdict")?;
+    Ok(verdicts[0].unwrap_or(Status::Unreadable))
 }

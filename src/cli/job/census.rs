@@ -65,7 +65,8 @@ pub fn take(scope: Scope, job: &str, pid: Option<u32>, own: &Variables) -> Vec<M
     for process in pids.iter().map(|pid| &all[pid]) {
         let (parent, is_ours) = (all.get(&process.parent), process.variables.contains_key(MARK));
         let is_shell = scope == Scope::Flux && parent.is_none();
-        let numbers = TaskNumbers::of(process, parent).filter(|_| !is_shell && is_wanted(process));
+        let numbers =
+            if !is_shell && is_wanted(process) { TaskNumbers::of(process, parent) } else { None };
         if is_ours || numbers.is_some() || Some(process.id) == pid {
             let TaskNumbers { local_id, rank } = numbers.unwrap_or_default();
             let is_launcher = scope == Scope::Slurm && !process.variables.contains_key(STEP);

@@ -125,8 +125,10 @@ impl Job {
         }
         out += "\n";
         for (finding, nodes) in findings.values() {
-            let first = (nodes.len() > 1).then(|| format!(", such as {}", self.hosts(&nodes[..1])));
-            let place = self.hosts(nodes) + &first.unwrap_or_default();
+            let mut place = self.hosts(nodes);
+            if nodes.len() > 1 {
+                place += &format!(", such as {}", self.hosts(&nodes[..1]));
+            }
             out += &finding.render((self.nodes.len() > 1).then_some(&place));
         }
         if let Some(why) = &self.trouble {

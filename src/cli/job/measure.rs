@@ -129,9 +129,10 @@ fn compare(before: &Snapshot, after: &Snapshot, idle: &IdSet<Cpu>) -> Option<Act
         // Where the kernel does not count waiting, a thread that was ready at both looks always was.
         let guess = if now.is_runnable && was_runnable.is_some() { 1.0 } else { ran };
         let demand = waited.map_or(guess, |waited| (ran + waited).min(1.0));
-        let seen_on = IdSet::from_iter(
-            (ran > 0.0).then_some(now.cpu).into_iter().chain(was_runnable.map(|it| it.cpu)),
-        );
+        let mut seen_on = IdSet::from_iter(was_runnable.map(|it| it.cpu));
+        if ran > 0.0 {
+            seen_on.insert(now.cpu);
+        }
         activity.ran_on.add(&seen_on);
         activity.cpu_use += ran;
         activity.waiting = [activity.waiting, waited].into_iter().flatten().reduce(|a, b| a + b);
@@ -148,11 +149,14 @@ fn compare(before: &Snapshot, after: &Snapshot, idle: &IdSet<Cpu>) -> Option<Act
             (group.busy, group.demand) = (group.busy + 1, group.demand + demand);
         }
     }
+    if groups.is_empty() {
+        return None;
+    }
     // Of idle processes, the one with the most memory is the program, and the others wrap it.
     let weight = |(pid, stat): &&(u32, Stat)| {
         ((by_process.get(pid).unwrap_or(&0.0) * 20.0) as u64, stat.resident_bytes)
     };
-    let (pid, stat) = after.processes.iter().max_by_key(weight).filter(|_| !groups.is_empty())?;
+    let (pid, stat) = after.processes.iter().max_by_key(weight)?;
     // This also has the processes that came and went between the looks.
     let counted =
         (after.cpu_seconds() - before.cpu_seconds()) / (after.time - before.time).as_secs_f64();

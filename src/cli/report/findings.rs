@@ -202,8 +202,8 @@ fn missing_nodes(job: &Job) -> Option<Finding> {
 
 fn unfinished(job: &Job) -> Option<Finding> {
     let open = job.records.iter().filter(|record| record.end.is_none()).count();
-    let nodes = (open > 0).then(|| counted(open, "node"))?;
-    Some(Finding {
+    let nodes = counted(open, "node");
+    (open > 0).then(|| Finding {
         name: "unfinished",
         evidence: format!("the job has no end on {nodes}, so the sums lack that time"),
         remedy: "none, if it is still running; otherwise it was killed, or its node failed",

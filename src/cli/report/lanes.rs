@@ -25,7 +25,9 @@ pub fn draw(svg: &mut Svg, mut y: f64, jobs: &[Job], clock: &Clock) -> f64 {
             for (position, gpu) in record.allocation.gpus.iter().enumerate() {
                 let lane =
                     lanes.entry((record.node.len(), &record.node, gpu.index, gpu.pci)).or_default();
-                lane.extend((!job.is_instance).then_some((job, record, position)));
+                if !job.is_instance {
+                    lane.push((job, record, position));
+                }
             }
         }
     }

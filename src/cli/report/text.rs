@@ -6,7 +6,7 @@ use super::Report;
 use super::findings::{FAILED, Finding, percent};
 use super::jobs::{Figures, Job};
 use super::usage::{Seconds, lifetime};
-use crate::cli::output::{counted, first_of, size};
+use crate::cli::output::{counted, first_of, left_out, size};
 use crate::cli::table::{BAD, DOUBTFUL, Table, or_empty};
 use crate::{join, printable};
 
@@ -20,7 +20,10 @@ fn seconds(amount: f64) -> String {
 }
 
 fn share_used(Seconds { allocated, used, .. }: Seconds) -> String {
-    or_empty(used.filter(|_| allocated > 0.0).map(|used| percent(used, allocated)))
+    match used {
+        Some(used) if allocated > 0.0 => percent(used, allocated),
+        _ => String::new(),
+    }
 }
 
 /// A name without the numbers that tell an ensemble's members apart.
@@ -62,7 +65,9 @@ impl Report<'_> {
         let mut parts = vec![self.totals(), self.advice(in_detail)];
         if in_detail {
             parts.push(self.each_job());
-            parts.extend(self.jobs.first().filter(|_| self.jobs.len() == 1).map(each_task));
+            if let [job] = &self.jobs[..] {
+                parts.push(each_task(job));
+            }
         } else {
             parts.push(self.like_jobs());
         }
@@ -74,7 +79,9 @@ impl Report<'_> {
         let mut out = format!("{} on {}", counted(self.jobs.len(), "job"), counted(nodes, "node"));
         out.extend(run_time.map(|time| format!(" in {} s", seconds(time))));
         let failed = self.jobs.iter().filter(|job| job.has_failed).count();
-        out.extend((failed > 0).then(|| format!("; {BAD}{failed} failed{BAD:#}")));
+        if failed > 0 {
+            out += &format!("; {BAD}{failed} failed{BAD:#}");
+        }
         for (noun, verb, Seconds { allocated, held, used }) in
             [("core", "used", core_seconds), ("GPU", "busy", gpu_seconds)]
         {
@@ -184,11 +191,7 @@ impl Report<'_> {
             ]);
         }
         let rest: usize = groups.iter().skip(GROUPS).map(|(_, jobs)| jobs.len()).sum();
-        table.render()
-            + &or_empty(
-                (rest > 0)
-                    .then(|| format!("... and {}; see --details\n", counted(rest, "other job"))),
-            )
+        table.render() + &left_out(rest, "other job", "--details")
     }
 
     fn each_job(&self) -> String {
@@ -254,9 +257,6 @@ fn each_task(job: &Job) -> String {
             join(task.gpus.iter().flatten().map(|&gpu| record.allocation.gpus[gpu].index), ",");
         table.cells(&[&or_empty(task.threads), &or_empty(task.cpus.as_ref()), &masks, &gpus]);
     }
-    let more = job.figures.tasks.checked_sub(TASKS).filter(|&rest| rest > 0);
-    table.render()
-        + &or_empty(
-            more.map(|rest| format!("... and {}; see --format csv\n", counted(rest, "other task"))),
-        )
+    let rest = job.figures.tasks.saturating_sub(TASKS);
+    table.render() + &left_out(rest, "other task", "--format csv")
 }

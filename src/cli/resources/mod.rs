@@ -127,8 +127,10 @@ fn for_slurm(
     }
     let (mut kinds, mut problem) = (BTreeMap::<_, Vec<String>>::new(), None);
     let digest = |member: &Member, machine: &Machine| {
-        let is_rank = member.name.parse::<u32>().is_ok();
-        let host = machine.node.hostname.as_ref().filter(|_| is_rank).unwrap_or(&member.name);
+        let host = match &machine.node.hostname {
+            Some(host) if member.name.parse::<u32>().is_ok() => host,
+            _ => &member.name,
+        };
         Ok((lines(machine).context(&member.name)?, slurm::node_name(host)?))
     };
     fleet.each(digest, |_, digest| match digest.and_then(|digest: Result<_>| digest) {

@@ -19,7 +19,10 @@ pub enum Scheduler {
 impl Scheduler {
     /// The one that was asked for, unless the instance could not start with its key.
     pub fn of(asked: Option<Self>, running: Option<&Scheduling>) -> Result<Self> {
-        let Some(running) = running.filter(|_| asked != Some(Self::Slurm)) else {
+        if asked == Some(Self::Slurm) {
+            return Ok(Self::Slurm);
+        }
+        let Some(running) = running else {
             return Ok(asked.unwrap_or(Self::Treepool));
         };
         let Some(module) = &running.module else {

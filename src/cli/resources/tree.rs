@@ -67,7 +67,7 @@ impl Tree {
             let beside = node.cores_of(&held.gpu.locality.cpus);
             let shared = |a: [Option<u32>; 3], b: [Option<u32>; 3]| {
                 let depth = a.iter().zip(&b).take_while(|(a, b)| a == b).count();
-                std::array::from_fn(|level| a[level].filter(|_| level < depth))
+                std::array::from_fn(|level| if level < depth { a[level] } else { None })
             };
             let paths = beside.iter().map(|core| path_of(node, core));
             let path = paths.reduce(shared).unwrap_or_default();

@@ -123,15 +123,12 @@ fn unopened_gpus(tasks: &[Task]) -> Option<Finding> {
         opened(task).any(|gpu| users(gpu) > 1) && !opened(task).any(is_its_own)
     };
     let crowding = tasks.iter().filter(|task| is_crowding(task));
-    Some(
-        match (
-            which(tasks, is_crowding),
-            listed("GPU", crowding.flat_map(opened).map(|gpu| gpu.index)),
-        ) {
-            (Some(tasks), Some(gpus)) => Kind::Unopened.found(format!(
-                "no task has opened {idle}, while {tasks} joined another on {gpus}"
-            )),
-            _ => Kind::Unopened.found(format!("no task has opened {idle}")).into_warning(),
-        },
-    )
+    let crowded = listed("GPU", crowding.flat_map(opened).map(|gpu| gpu.index));
+    let evidence = format!("no task has opened {idle}");
+    Some(match which(tasks, is_crowding).zip(crowded) {
+        Some((tasks, gpus)) => {
+            Kind::Unopened.found(format!("{evidence}, while {tasks} joined another on {gpus}"))
+        }
+        None => Kind::Unopened.found(evidence).into_warning(),
+    })
 }

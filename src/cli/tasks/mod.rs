@@ -16,7 +16,7 @@ use super::output::{Status, listed};
 use super::runtime::Proof;
 use crate::job::{Slots, tiles};
 use crate::machine::Machine;
-use crate::node::{Gpu, Node};
+use crate::node::Gpu;
 use crate::plan::{Nearness, Verdict};
 use crate::variables::{Variables, has_device_list};
 use crate::{CoreId, Cpu, GpuIndex, IdSet, NumaId, Rank, Result, sys};
@@ -134,14 +134,17 @@ pub fn judge(
         let cores = node.cores_of(&Slots::aside(&slots, &cpus));
         let numa = node.numa_of(cores.iter());
         let mut locality = Nearness::of(node, &cores, &Vec::from_iter(devices.in_use()));
-        let floats = has_whole(node, &cores) || has_common_mask && numa.len() > 1;
+        let floats = cores.len() == node.cores.len() || has_common_mask && numa.len() > 1;
         if floats && matches!(locality.verdict, Verdict::Near | Verdict::Partial) {
             locality.verdict = Verdict::Unbound;
         }
         let indexes = |gpus: &Vec<Gpu>| Vec::from_iter(gpus.iter().map(|gpu| gpu.index));
         tasks.push(Task {
             local_id,
-            rank: rank.filter(|_| has_ranks).unwrap_or(Rank(place as u32)),
+            rank: match rank {
+                Some(rank) if has_ranks => rank,
+                _ => Rank(place as u32),
+            },
             cores,
             cpus,
             numa,
@@ -166,10 +169,6 @@ pub fn judge(
     let has_failed = findings.iter().any(|finding| finding.severity == Severity::Fail);
     let status = if has_failed { Status::Fail } else { Status::Pass };
     Ok(NodeReport { host: sys::hostname(), status, tasks, findings, runtimes: proof.confirmed })
-}
-
-fn has_whole(node: &Node, cores: &IdSet<CoreId>) -> bool {
-    cores.len() == node.cores.len()
 }
 
 /// Of a list that all tasks have, a program takes the entry with its local rank.

@@ -87,10 +87,13 @@ pub fn gpu_findings(machine: &Machine, tasks: &[Task]) -> Vec<Finding> {
         if can_be_nearer {
             return Kind::Far.found(evidence);
         }
-        let finding = otherwise.found(evidence);
-        let advice = is_far_at_best(&machine.node, &allocation.cores, &allocation, count)
-            .then(|| nearer_request(&machine.node, &allocation, count, tasks.len()));
-        Finding { remedy: advice.flatten().map_or(finding.remedy, Into::into), ..finding }
+        let mut finding = otherwise.found(evidence);
+        if is_far_at_best(&machine.node, &allocation.cores, &allocation, count)
+            && let Some(advice) = nearer_request(&machine.node, &allocation, count, tasks.len())
+        {
+            finding.remedy = advice.into();
+        }
+        finding
     };
     if let Some(far) = having(Verdict::Far) {
         findings.push(found(

@@ -56,22 +56,11 @@ impl NodeReport {
             "LOCALITY",
         ]);
         for task in self.tasks.iter().take(most) {
-            let Some(
-                activity @ Activity {
-                    pid,
-                    program,
-                    threads,
-                    ran_on,
-                    cpu_use,
-                    waiting,
-                    memory_bytes,
-                },
-            ) = &task.activity
-            else {
-                continue;
-            };
-            let (busy, all) =
-                threads.iter().fold((0, 0), |sum, it| (sum.0 + it.busy, sum.1 + it.count));
+            let Some(activity) = &task.activity else { continue };
+            let Activity { pid, program, threads, ran_on, cpu_use, waiting, memory_bytes } =
+                activity;
+            let busy: usize = threads.iter().map(|it| it.busy).sum();
+            let all: usize = threads.iter().map(|it| it.count).sum();
             let total: u64 = memory_bytes.values().sum();
             let memory = memory_bytes.iter().filter(|&(_, &bytes)| bytes >= total / 20);
             let memory =
