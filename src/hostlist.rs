@@ -73,10 +73,26 @@ fn runs(list: &str) -> Result<Vec<Run<'_>>> {
     Ok(runs)
 }
 
+/// The number in a host's name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{value:0width$}")]
+struct Number {
+    /// How many digits it is written with.
+    width: usize,
+    value: u64,
+}
+
+impl Number {
+    fn precedes(&self, next: &Self) -> bool {
+        self.value.checked_add(1) == Some(next.value)
+            && Self { value: next.value, ..*self }.to_string() == next.to_string()
+    }
+}
+
 /// A short list of a set of hosts.
 pub fn compress<'a>(hosts: impl IntoIterator<Item = &'a String>) -> String {
-    // By prefix and suffix, each number with its digits as written.
-    let mut families: BTreeMap<(&str, &str), Vec<(usize, u64)>> = BTreeMap::new();
+    // By prefix and suffix.
+    let mut families: BTreeMap<(&str, &str), Vec<Number>> = BTreeMap::new();
     let mut entries = Vec::new();
     for host in hosts {
         let name = host.split('.').next().unwrap_or(host);
@@ -84,7 +100,9 @@ pub fn compress<'a>(hosts: impl IntoIterator<Item = &'a String>) -> String {
         let start = name[..end].trim_end_matches(|c: char| c.is_ascii_digit()).len();
         let family = (&host[..start], &host[end..]);
         match host[start..end].parse() {
-            Ok(number) => families.entry(family).or_default().push((end - start, number)),
+            Ok(value) => {
+                families.entry(family).or_default().push(Number { width: end - start, value })
+            }
             Err(_) => entries.push(host.to_owned()),
         }
     }
@@ -93,13 +111,9 @@ pub fn compress<'a>(hosts: impl IntoIterator<Item = &'a String>) -> String {
     for ((prefix, suffix), mut numbers) in families {
         numbers.sort_unstable();
         numbers.dedup();
-        let spell = |&(width, number): &(usize, u64)| format!("{number:0width$}");
-        let follows = |a: &(usize, u64), b: &(usize, u64)| {
-            a.1.checked_add(1) == Some(b.1) && spell(&(a.0, b.1)) == spell(b)
-        };
-        let ranges = numbers.chunk_by(follows).map(|run| match run {
-            [first, .., last] => format!("{}-{}", spell(first), spell(last)),
-            _ => spell(&run[0]),
+        let ranges = numbers.chunk_by(Number::precedes).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
         });
         let (open, close) = if numbers.len() == 1 { ("", "") } else { ("[", "]") };
         entries.push(format!("{prefix}{open}{}{close}{suffix}", join(ranges, ",")));

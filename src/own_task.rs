@@ -33,7 +33,8 @@ impl Request<'_> {
     pub fn job(
         &self,
         broker: Option<Broker>,
-        (site, sysroot): (Options, &Path),
+        site: Options,
+        sysroot: &Path,
         options: impl FnOnce(Options) -> Result<Options>,
         load: impl FnOnce() -> Result<Machine>,
     ) -> Result<(Machine, Job)> {

@@ -50,7 +50,8 @@ pub fn bind(arguments: &Arguments, here: &Here) -> Result<Command> {
     let site = source.site(here)?;
     let (machine, job) = arguments.request(&here.variables).job(
         here.broker.clone(),
-        (site.clone(), source.sysroot()?.unwrap_or(Path::new("/"))),
+        site.clone(),
+        source.sysroot()?.unwrap_or(Path::new("/")),
         |defaults| arguments.options.over(defaults),
         || source.load_from(source.topology_in_task(here)?, site),
     )?;

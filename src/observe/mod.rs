@@ -9,5 +9,5 @@ mod process;
 pub use self::family::Family;
 pub use self::gpus::{GpuWatch, Load};
 pub use self::process::{
-    Stat, anonymous_memory, idle_seconds, peak_memory, schedule, threads, uptime,
+    Stat, anonymous_memory, idle_seconds, peak_memory, thread_times, threads, uptime,
 };

@@ -77,11 +77,19 @@ pub fn threads(pid: u32) -> Vec<u32> {
     sys::numbers_in(format!("/proc/{pid}/task"))
 }
 
-/// The seconds that a thread has run, and has waited for a CPU. Not every kernel counts them.
-pub fn schedule(pid: u32, thread: u32) -> Option<(f64, f64)> {
+/// A thread's seconds on a CPU, and in the queue for one.
+#[derive(Clone, Copy)]
+pub struct ThreadTimes {
+    pub ran: f64,
+    pub waited: f64,
+}
+
+/// Not every kernel counts them.
+pub fn thread_times(pid: u32, thread: u32) -> Option<ThreadTimes> {
     let text = read_short(&format!("/proc/{pid}/task/{thread}/schedstat"))?;
     let mut seconds = text.split(' ').map_while(|word| word.parse().ok()).map(|it: f64| it / 1e9);
-    seconds.next().zip(seconds.next()).filter(|&(ran, _)| ran > 0.0)
+    let (ran, waited) = (seconds.next()?, seconds.next()?);
+    (ran > 0.0).then_some(ThreadTimes { ran, waited })
 }
 
 /// The most that a process has had resident, in bytes.

@@ -42,20 +42,16 @@ impl Snapshot {
             .flat_map(|&(pid, _)| observe::threads(pid).into_iter().map(move |id| (pid, id)));
         let (time, uptime) = (Instant::now(), observe::uptime().unwrap_or(f64::MAX));
         let look = |(pid, id)| {
-            let (stat, schedule) = (Stat::of_thread(pid, id)?, observe::schedule(pid, id));
-            let (ran, waited) =
-                (schedule.map_or(stat.own_seconds, |it| it.0), schedule.map(|it| it.1));
-            Some((
-                (pid, id),
-                Look {
-                    time: Instant::now(),
-                    age: stat.age(uptime + time.elapsed().as_secs_f64()),
-                    ran,
-                    waited,
-                    is_runnable: stat.is_runnable,
-                    cpu: stat.last_cpu,
-                },
-            ))
+            let (stat, times) = (Stat::of_thread(pid, id)?, observe::thread_times(pid, id));
+            let look = Look {
+                time: Instant::now(),
+                age: stat.age(uptime + time.elapsed().as_secs_f64()),
+                ran: times.map_or(stat.own_seconds, |times| times.ran),
+                waited: times.map(|times| times.waited),
+                is_runnable: stat.is_runnable,
+                cpu: stat.last_cpu,
+            };
+            Some(((pid, id), look))
         };
         let threads = Vec::from_iter(ids).into_par_iter().filter_map(look).collect();
         Self { time, processes, threads }

@@ -32,9 +32,15 @@ pub struct Bound {
 struct Before {
     process: u32,
     cpus: IdSet<Cpu>,
-    /// Of the variables that were changed: the old value, and ours.
-    changed: BTreeMap<&'static str, [Option<String>; 2]>,
+    changed: BTreeMap<&'static str, Change>,
     had_our_policy: bool,
+}
+
+/// Of one variable, which is unset where it has no value.
+#[derive(Clone)]
+struct Change {
+    old: Option<String>,
+    ours: Option<String>,
 }
 
 static BEFORE: Mutex<Option<Before>> = Mutex::new(None);
@@ -80,7 +86,8 @@ fn plan_task(told: Told, list: &str, variables: &Variables) -> Result<Placement>
     };
     let (machine, job) = request.job(
         request.broker()?,
-        (Options::of_site(None)?, Path::new("/")),
+        Options::of_site(None)?,
+        Path::new("/"),
         options,
         this_machine,
     )?;
@@ -140,13 +147,13 @@ fn bind(gpus: GpuVariables, plan: impl FnOnce(&Variables) -> Result<Placement>) 
         Before { process, cpus: mask.clone(), changed: BTreeMap::new(), had_our_policy: false };
     let mut before = earlier.filter(|earlier| earlier.process == process).unwrap_or(fresh);
     // What the program has set since is its own.
-    before.changed.retain(|&name, [_, ours]| now.get(name) == ours.as_ref());
+    before.changed.retain(|&name, change| now.get(name) == change.ours.as_ref());
     let is_kept = |name: &&str| {
         gpus == GpuVariables::Keep && (GPU_VARIABLES.contains(name) || *name == variables::ZE_ORDER)
     };
     let mut kept = BTreeMap::from_iter(before.changed.extract_if(.., |name, _| is_kept(name)));
     let mut original = now.clone();
-    for (&name, [old, _]) in &before.changed {
+    for (&name, Change { old, .. }) in &before.changed {
         original.remove(name);
         original.extend(old.clone().map(|value| (name.to_owned(), value)));
     }
@@ -171,13 +178,13 @@ fn apply_to_process(
     let local_id = placement.job.caller.unwrap_or_default();
     let own = &placement.plan.tasks[local_id];
     let task = api::Task::new(own, &placement.job);
-    let restored = before.changed.iter().map(|(&name, [old, _])| (name, old.clone()));
+    let restored = before.changed.iter().map(|(&name, change)| (name, change.old.clone()));
     let mut edits: Edits = restored.chain(task.variables.clone()).collect();
-    before.changed = task
-        .variables
-        .iter()
-        .map(|(name, value)| (*name, [original.get(*name).cloned(), value.clone()]))
-        .collect();
+    before.changed.clear();
+    for (name, ours) in task.variables.clone() {
+        let old = original.get(name).cloned();
+        before.changed.insert(name, Change { old, ours });
+    }
     edits.retain(|&name, value| now.get(name) != value.as_ref());
     let too_late = Vec::from_iter(edits.keys().filter(|name| GPU_VARIABLES.contains(name)));
     if !too_late.is_empty()

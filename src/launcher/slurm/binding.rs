@@ -4,22 +4,35 @@ use super::{HINT, Slurm};
 use crate::job::{Allocation, Firmness, Fixed, Prebound, Shares};
 use crate::node::{Gpu, Node};
 
-const CPU_BIND: &str = "--cpu-bind";
-const GPU_BIND: &str = "--gpu-bind";
-const TRES_BIND: &str = "--tres-bind";
-const GPUS_PER_TASK: &str = "--gpus-per-task";
-const TRES_PER_TASK: &str = "--tres-per-task";
-const TASKS_PER_GPU: &str = "--ntasks-per-gpu";
+/// One of srun's flags.
+struct Flag {
+    name: &'static str,
+    /// The length of its shortest abbreviation.
+    shortest: usize,
+    /// What srun reads in its place.
+    variable: &'static str,
+}
 
-/// Each with the length of its shortest abbreviation, and the variable that srun reads instead.
-const FLAGS: [(&str, usize, &str); 6] = [
-    (CPU_BIND, 7, ""),
-    (GPU_BIND, 7, "SLURM_GPU_BIND"),
-    (TRES_BIND, 8, "SLURM_TRES_BIND"),
-    (GPUS_PER_TASK, 12, "SLURM_GPUS_PER_TASK"),
-    (TRES_PER_TASK, 8, "SLURM_TRES_PER_TASK"),
-    (TASKS_PER_GPU, 14, "SLURM_NTASKS_PER_GPU"),
-];
+const fn flag(name: &'static str, shortest: usize, variable: &'static str) -> Flag {
+    Flag { name, shortest, variable }
+}
+
+const CPU_BIND: Flag = flag("--cpu-bind", 7, "");
+const GPU_BIND: Flag = flag("--gpu-bind", 7, "SLURM_GPU_BIND");
+const TRES_BIND: Flag = flag("--tres-bind", 8, "SLURM_TRES_BIND");
+const GPUS_PER_TASK: Flag = flag("--gpus-per-task", 12, "SLURM_GPUS_PER_TASK");
+const TRES_PER_TASK: Flag = flag("--tres-per-task", 8, "SLURM_TRES_PER_TASK");
+const TASKS_PER_GPU: Flag = flag("--ntasks-per-gpu", 14, "SLURM_NTASKS_PER_GPU");
+const FLAGS: [Flag; 6] =
+    [CPU_BIND, GPU_BIND, TRES_BIND, GPUS_PER_TASK, TRES_PER_TASK, TASKS_PER_GPU];
+
+/// How Slurm will bind GPUs.
+pub(super) struct GpuBind {
+    /// As in `per_task:2`.
+    pub rule: String,
+    /// The user said so, and it does not just follow from other flags.
+    is_explicit: bool,
+}
 
 /// The binding flags of the srun that started a step, which SPANK does not pass on.
 #[derive(Default)]
@@ -35,24 +48,24 @@ impl Flags {
         for (position, word) in words.iter().enumerate() {
             let next = words.get(position + 1).map_or("", String::as_str);
             let (name, value) = word.split_once('=').unwrap_or((word, next));
-            let is_meant = |&&(flag, shortest, _): &&(&str, usize, _)| {
-                name.len() >= shortest && flag.starts_with(&name.replace('_', "-"))
+            let is_meant = |flag: &&Flag| {
+                name.len() >= flag.shortest && flag.name.starts_with(&name.replace('_', "-"))
             };
-            if let Some((flag, ..)) = FLAGS.iter().find(is_meant) {
-                found += &format!("{flag}={value} ");
+            if let Some(flag) = FLAGS.iter().find(is_meant) {
+                found += &format!("{}={value} ", flag.name);
             }
         }
         Self(found)
     }
 
     /// The value of one of srun's own flags.
-    fn given(&self, flag: &str) -> Option<&str> {
-        self.0.rsplit(' ').find_map(|word| word.strip_prefix(flag)?.strip_prefix('='))
+    fn given(&self, flag: Flag) -> Option<&str> {
+        self.0.rsplit(' ').find_map(|word| word.strip_prefix(flag.name)?.strip_prefix('='))
     }
 
     /// That of the job's, or of a variable that the user set in its place.
-    fn inherited<'a>(slurm: &Slurm<'a>, flag: &str) -> Option<&'a str> {
-        slurm.get(FLAGS.iter().find(|known| known.0 == flag)?.2).filter(|value| !value.is_empty())
+    fn inherited<'a>(slurm: &Slurm<'a>, flag: Flag) -> Option<&'a str> {
+        slurm.get(flag.variable).filter(|value| !value.is_empty())
     }
 
     pub(super) fn gpus_per_task(&self, slurm: &Slurm) -> Option<u32> {
@@ -71,30 +84,31 @@ impl Flags {
         count(self.given(GPUS_PER_TASK), self.given(TRES_PER_TASK)).or_else(|| count(plain, tres))
     }
 
-    /// How Slurm will bind GPUs, as in `per_task:2`, and whether the user said so.
-    pub(super) fn gpu_bind(&self, slurm: &Slurm) -> Option<(String, bool)> {
+    pub(super) fn gpu_bind(&self, slurm: &Slurm) -> Option<GpuBind> {
         let stated = |plain: Option<&str>, tres: Option<&str>| {
             plain.map(without_verbose).or(tres.and_then(of_gpus)).map(str::to_owned)
         };
         if let Some(own) = stated(self.given(GPU_BIND), self.given(TRES_BIND)) {
-            return Some((own, true));
+            return Some(GpuBind { rule: own, is_explicit: true });
         }
         let per_task = self.gpus_per_task(slurm).map(|gpus| format!("per_task:{gpus}"));
         let [plain, tres] = [GPU_BIND, TRES_BIND].map(|flag| Self::inherited(slurm, flag));
         if let Some(inherited) = stated(plain, tres) {
             // From 23.11 on, Slurm also exports the binding that --gpus-per-task implies.
             let is_implied = plain.is_none() && Some(&inherited) == per_task.as_ref();
-            return Some((inherited, !is_implied));
+            return Some(GpuBind { rule: inherited, is_explicit: !is_implied });
         }
         let sharers = self.given(TASKS_PER_GPU).or(Self::inherited(slurm, TASKS_PER_GPU));
         let sharers = sharers.or(slurm.get("SLURM_NTASKS_PER_TRES"));
         // In 23.02, --tres-per-task implies no binding. Later releases export the one that it does.
         let has_flag =
             self.given(GPUS_PER_TASK).or(Self::inherited(slurm, GPUS_PER_TASK)).is_some();
-        Some((
-            sharers.map(|tasks| format!("single:{tasks}")).or(per_task.filter(|_| has_flag))?,
-            false,
-        ))
+        let rule = match sharers {
+            Some(tasks) => format!("single:{tasks}"),
+            None if has_flag => per_task?,
+            None => return None,
+        };
+        Some(GpuBind { rule, is_explicit: false })
     }
 
     pub(super) fn prebound(
@@ -113,9 +127,10 @@ impl Flags {
             _ => Firmness::Firm,
         };
         let has_choice = tasks > 1 && allocation.gpus.len() > 1;
-        let (bind, is_explicit) = self.gpu_bind(slurm).unwrap_or(("none".into(), false));
-        let divides = has_choice && bind != "none";
-        let gpu_firmness = match (is_explicit, bind.as_str()) {
+        let unbound = GpuBind { rule: "none".into(), is_explicit: false };
+        let GpuBind { rule, is_explicit } = self.gpu_bind(slurm).unwrap_or(unbound);
+        let divides = has_choice && rule != "none";
+        let gpu_firmness = match (is_explicit, rule.as_str()) {
             // Users give it to keep Slurm's cgroups from breaking IPC, and then bind by variables.
             (true, "none") => Firmness::Waivable,
             (true, _) => Firmness::Firm,
@@ -128,7 +143,7 @@ impl Flags {
             cpus: Some(Fixed { shares: Shares::Unknown, firmness, remedy: "drop --cpu-bind" }),
             gpus: Some(Fixed {
                 shares: if divides {
-                    shares(&bind, &positions().unwrap_or_default(), tasks)
+                    shares(&rule, &positions().unwrap_or_default(), tasks)
                 } else {
                     Shares::Common
                 },

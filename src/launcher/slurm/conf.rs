@@ -111,15 +111,15 @@ impl Conf {
     pub fn schedules_gpus(&self) -> Option<bool> {
         let lines = self.main()?;
         let has_none = || {
-            let (gres, is_listed) = self.of_node(lines, "gres");
-            is_listed && gres.is_none_or(|line| !line.has("gres", "gpu"))
+            let is_listed = lines.iter().any(|line| line.is_about(&self.node) == Some(true));
+            is_listed && self.of_node("gres").is_none_or(|line| !line.has("gres", "gpu"))
         };
         Some(lines.iter().any(|line| line.has("grestypes", "gpu")) && !has_none())
     }
 
     /// How many CPUs the node's line gives it, which can be one for each core.
     pub fn cpus(&self) -> Option<usize> {
-        self.of_node(self.main()?, "cpus").0?.get("cpus")?.parse().ok()
+        self.of_node("cpus")?.get("cpus")?.parse().ok()
     }
 
     pub fn lets_jobs_specialise(&self) -> bool {
@@ -128,8 +128,7 @@ impl Conf {
 
     /// How many of the node's cores no job gets, if each has that many `threads`.
     pub fn specialised_cores(&self, threads: usize) -> usize {
-        let lines = self.main().unwrap_or_default();
-        let value = |key| self.of_node(lines, key).0?.get(key);
+        let value = |key| self.of_node(key)?.get(key);
         let listed = || {
             let cpus: IdSet<crate::Cpu> = value("cpuspeclist")?.parse().ok()?;
             Some(cpus.len() / threads.max(1))
@@ -137,14 +136,12 @@ impl Conf {
         value("corespeccount").and_then(|count| count.parse().ok()).or_else(listed).unwrap_or(0)
     }
 
-    /// The line that gives this node a setting, and whether the node is listed at all.
-    fn of_node<'a>(&self, lines: &'a [Line], key: &str) -> (Option<&'a Line>, bool) {
-        let Some(own) = lines.iter().position(|line| line.is_about(&self.node) == Some(true))
-        else {
-            return (None, false);
-        };
+    /// The line of slurm.conf that gives this node a setting.
+    fn of_node(&self, key: &str) -> Option<&Line> {
+        let lines = self.main()?;
+        let own = lines.iter().position(|line| line.is_about(&self.node) == Some(true))?;
         let defaults = lines[..own].iter().rev().filter(|line| line.has("nodename", "default"));
-        ([&lines[own]].into_iter().chain(defaults).find(|line| line.get(key).is_some()), true)
+        [&lines[own]].into_iter().chain(defaults).find(|line| line.get(key).is_some())
     }
 }
 

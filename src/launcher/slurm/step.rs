@@ -75,7 +75,7 @@ impl Step {
     /// In a task: adds a binding of its GPUs that srun's flags did not show, as those of a
     /// heterogeneous job or a site's filter may not. Says whether there is one.
     pub fn add_hidden_gpu_bind(&self, job: &mut Job, task: &Variables) -> bool {
-        let foreseen = self.flags.gpu_bind(&Slurm::new(&self.variables)).map(|(bind, _)| bind);
+        let foreseen = self.flags.gpu_bind(&Slurm::new(&self.variables)).map(|bind| bind.rule);
         let is_hidden =
             Slurm::new(task).gpu_bind().is_some_and(|bind| Some(bind) != foreseen.as_deref());
         if is_hidden && let Some(gpus) = &mut job.prebound.gpus {
