@@ -5,8 +5,7 @@ use std::path::Path;
 use crate::job::{self, Allocation, Slots, visible};
 use crate::launcher::flux::EnclosingJob;
 use crate::launcher::{Caller, Seat, Stated};
-use crate::machine::{self, DriverFiles, Source, Topology};
-use crate::node::live;
+use crate::machine::{self, Source, Topology};
 use crate::options::Options;
 use crate::plan::{self, Message, TaskPlan};
 use crate::{ErrorKind, Id, IdSet, Result, apply, bail, labelled, variables};
@@ -71,23 +70,23 @@ pub struct Gpu {
 impl Machine {
     /// The machine that this process runs on.
     pub fn here() -> Result<Self> {
-        Self::load(Topology::Here(live::xml_file()), Some(Path::new("/")))
+        Self::load(Source::here())
     }
 
     /// A machine from the text of hwloc XML.
     pub fn from_xml(xml: &str) -> Result<Self> {
-        Self::load(Topology::Text(xml), None)
+        Self::load(Source::of(Topology::Text(xml)))
     }
 
     /// A machine from a file of hwloc XML.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        Self::load(Topology::File(path.as_ref()), None)
+        Self::load(Source::of(Topology::File(path.as_ref())))
     }
 
-    fn load(topology: Topology, root: Option<&Path>) -> Result<Self> {
-        let (drivers, site) = (DriverFiles::under(root), Options::of_site(None)?);
-        let loaded = machine::Machine::load(Source { topology, uncut: None, drivers, site })?;
-        Ok(Self { loaded, is_here: root.is_some() })
+    fn load(source: Source) -> Result<Self> {
+        let is_here = matches!(source.topology, Topology::Here(_));
+        let loaded = machine::Machine::load(Source { site: Options::of_site(None)?, ..source })?;
+        Ok(Self { loaded, is_here })
     }
 
     /// Places a job's tasks. The same machine, job and environment always give the same placement.

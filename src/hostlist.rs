@@ -19,6 +19,11 @@ impl Run<'_> {
     }
 }
 
+/// A host's name without its domain.
+pub fn short_name(host: &str) -> &str {
+    host.split('.').next().unwrap_or_default()
+}
+
 /// The hosts of a list, in order.
 pub fn expand(list: &str) -> Result<Vec<String>> {
     let mut hosts = Vec::new();
@@ -95,7 +100,7 @@ pub fn compress<'a>(hosts: impl IntoIterator<Item = &'a String>) -> String {
     let mut families: BTreeMap<(&str, &str), Vec<Number>> = BTreeMap::new();
     let mut entries = Vec::new();
     for host in hosts {
-        let name = host.split('.').next().unwrap_or(host);
+        let name = short_name(host);
         let end = name.trim_end_matches(|c: char| !c.is_ascii_digit()).len();
         let start = name[..end].trim_end_matches(|c: char| c.is_ascii_digit()).len();
         let family = (&host[..start], &host[end..]);

@@ -86,6 +86,12 @@ impl<'a> Source<'a> {
     pub fn of(topology: Topology<'a>) -> Self {
         Self { topology, uncut: None, drivers: DriverFiles::default(), site: Options::default() }
     }
+
+    /// This machine, as its drivers correct it.
+    pub fn here() -> Self {
+        let drivers = DriverFiles::under(Some(Path::new("/")));
+        Self { drivers, ..Self::of(Topology::Here(live::xml_file())) }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::source::{self, Source};
 use crate::launcher::flux::{Broker, Resources, Survey};
 use crate::machine::{self, Machine, Topology};
-use crate::{Context, IdSet, Rank, Result, bail, text};
+use crate::{Context, IdSet, Rank, Result, bail, hostlist, text};
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -154,7 +154,7 @@ impl Fleet {
             Fetched(Result<String>),
         }
         let hosts = self.resources.as_ref().map(Resources::hosts).transpose()?.unwrap_or_default();
-        let short = |host: &str| host.split('.').next().unwrap_or_default().to_owned();
+        let short = |host: &str| hostlist::short_name(host).to_owned();
         let rank_of: HashMap<_, _> = hosts.iter().map(|(id, host)| (short(host), *id)).collect();
         // The brokers of a test instance share a host, and then go by their ranks.
         let has_names = rank_of.len() == hosts.len();

@@ -43,8 +43,8 @@ pub fn write(jobs: &[Job]) -> Result<String> {
         let [job, name, node] =
             [&record.job.id, &record.job.name, &record.node].map(|text| as_text(text));
         for task in &record.tasks {
-            let index = |&gpu: &usize| record.allocation.gpus[gpu].index;
             let gpus = task.gpus.iter().flatten().map(|&gpu| &record.allocation.gpus[gpu]);
+            let indexes = join(gpus.clone().map(|gpu| gpu.index), ",");
             let row = Row {
                 job: &job,
                 name: &name,
@@ -59,10 +59,7 @@ pub fn write(jobs: &[Job]) -> Result<String> {
                 // Without its brackets, 1-7 would become a date.
                 cores: task.cores.as_ref().map(|cores| format!("{cores:?}")),
                 cpus: task.cpus.as_ref().map(|cpus| format!("{cpus:?}")),
-                gpus: task
-                    .gpus
-                    .as_ref()
-                    .map(|own| format!("[{}]", join(own.iter().map(index), ","))),
+                gpus: task.gpus.is_some().then(|| format!("[{indexes}]")),
                 locality: task.locality,
                 cpu_seconds: task.cpu_seconds,
                 peak_memory_bytes: task.peak_memory_bytes,

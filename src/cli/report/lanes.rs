@@ -7,6 +7,7 @@ use super::timeline::{Clock, HELD, PLOT, UNHELD, USED};
 use super::usage::{self, Stretch};
 use crate::cli::output::counted;
 use crate::cli::svg::{ALARM, Area, HEADING, Svg, faint, filled};
+use crate::hostlist;
 use crate::record::Record;
 
 const MOST: usize = 64;
@@ -43,7 +44,7 @@ pub fn draw(svg: &mut Svg, mut y: f64, jobs: &[Job], clock: &Clock) -> f64 {
     for ((_, node, index, _), visits) in lanes.iter().take(MOST) {
         let lane = Area { y, height: HEIGHT, ..PLOT };
         svg.rectangle(lane, &filled(UNHELD));
-        let host = node.split('.').next().unwrap_or_default();
+        let host = hostlist::short_name(node);
         svg.text(PLOT.x - 6.0, y + 15.0, &faint("end"), format_args!("{host:.14} GPU {index}"));
         for visit in visits {
             draw_visit(svg, lane, visit, clock);

@@ -110,7 +110,7 @@ pub fn write(kinds: &BTreeMap<Lines, Vec<String>>, format: Format) -> String {
 
 /// A host's name as Slurm takes it. It comes from a file, and must not end its line or its word.
 pub fn node_name(host: &str) -> Result<String> {
-    let short = host.split('.').next().unwrap_or_default();
+    let short = hostlist::short_name(host);
     if short.is_empty() || !short.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
         bail!(
             "{} is no name for a Slurm node; name each XML file after its host",

@@ -56,9 +56,9 @@ impl Tree {
         listed: Option<&RankResources>,
         finest: Option<Level>,
     ) -> Result<Self> {
-        let cores = listed.map_or(node.core_ids(), |listed| listed.cores.clone());
+        let RankResources { cores, gpus: ids } =
+            listed.cloned().unwrap_or_else(|| RankResources::discovered(node));
         node.check_cores(&cores)?;
-        let ids = listed.map_or(IdSet::below(node.gpus.len()), |listed| listed.gpus.clone());
         let gpus = GpuTable::of_node(node, numbering).grant(node, &ids)?.gpus;
 
         let mut own_level = Level::Numa;

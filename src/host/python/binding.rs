@@ -9,8 +9,7 @@ use log::Level;
 use crate::host::logging;
 use crate::job::{Allocation, Job, visible};
 use crate::launcher::Told;
-use crate::machine::{DriverFiles, Machine, Source, Topology};
-use crate::node::live;
+use crate::machine::{Machine, Source};
 use crate::options::{CPU, GPU, Options};
 use crate::own_task::Request;
 use crate::plan::{Placement, place};
@@ -84,19 +83,16 @@ fn plan_task(told: Told, list: &str, variables: &Variables) -> Result<Placement>
         options.default_to_per_task();
         Ok(options)
     };
-    let (machine, job) = request.job(
-        request.broker()?,
-        Options::of_site(None)?,
-        Path::new("/"),
-        options,
-        this_machine,
-    )?;
+    let (machine, job) =
+        request.job(request.broker()?, Options::of_site(None)?, Path::new("/"), options, || {
+            Machine::load(Source::here())
+        })?;
     place(&machine, &job)
 }
 
 pub fn beside_gpu(device: usize, list: &str) -> Result<Bound> {
     bind(GpuVariables::Keep, |variables| {
-        let (machine, mask) = (this_machine()?, sys::current_cpus()?);
+        let (machine, mask) = (Machine::load(Source::here())?, sys::current_cpus()?);
         let (node, shown) = (&machine.node, visible::gpus(&machine.node, variables));
         let Some(gpu) = shown.get(device) else {
             bail!(
@@ -131,11 +127,6 @@ pub fn beside_gpu(device: usize, list: &str) -> Result<Bound> {
             },
         )
     })
-}
-
-fn this_machine() -> Result<Machine> {
-    let drivers = DriverFiles::under(Some(Path::new("/")));
-    Machine::load(Source { drivers, ..Source::of(Topology::Here(live::xml_file())) })
 }
 
 /// Plans from what the process first had. If that fails, it stays as it is.

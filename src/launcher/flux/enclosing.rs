@@ -9,7 +9,7 @@ use crate::job::{GpuTable, visible};
 use crate::machine::{DriverFiles, Machine};
 use crate::node::Gpu;
 use crate::options::{CPU, GPU, Numbering, Options, Origin};
-use crate::variables::{DEVICE_LISTS, Variables};
+use crate::variables::{Variables, has_device_list};
 use crate::{Cpu, IdSet, Result, bail, sys};
 
 const JOB: &str = "FLUX_JOB_ID";
@@ -36,7 +36,7 @@ impl EnclosingJob {
         }
         match Broker::connect() {
             // As in a container. A list of GPUs shows that a binder has set the job up.
-            Err(_) if DEVICE_LISTS.iter().any(|&name| variables.contains_key(name)) => Ok(None),
+            Err(_) if has_device_list(variables) => Ok(None),
             Err(why) => bail!("cannot ask Flux what the job holds; give --cores and --gpus: {why}"),
             broker => broker.map(Some),
         }

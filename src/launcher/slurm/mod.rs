@@ -15,7 +15,7 @@ pub use self::step::{INHERITED_OPTIONS, MASK_VARIABLES, Step, options};
 use crate::node::Node;
 use crate::options::MapEntry;
 use crate::variables::Variables;
-use crate::{Cpu, IdSet, sys};
+use crate::{Cpu, IdSet, hostlist, sys};
 
 pub const JOB: &str = "SLURM_JOB_ID";
 pub const STEP: &str = "SLURM_STEP_ID";
@@ -163,7 +163,7 @@ impl<'a> Slurm<'a> {
     }
 
     fn conf(&self) -> &Conf {
-        let short = || sys::hostname().split('.').next().unwrap_or_default().to_owned();
+        let short = || hostlist::short_name(&sys::hostname()).to_owned();
         self.conf.get_or_init(|| {
             Conf::new(self.get(CONF), self.get(NODE).map_or_else(short, str::to_owned))
         })
