@@ -58,13 +58,15 @@ type Found<All, Share> = (All, Option<Shares<Share>>);
 
 impl Caller<'_> {
     pub fn job(&self, stated: Stated, options: Options) -> Result<Job> {
+        // One for both questions, so that slurm.conf is read once.
+        let slurm = &Slurm::new(self.seat.variables);
         let (cpus, masks) = match stated.cores {
             Some(cores) => (self.node.cpus_of(cores.iter()), None),
-            None => self.cpus()?,
+            None => self.cpus(slurm)?,
         };
         let (gpus, lists) = match stated.gpus {
             Some(gpus) => (gpus, None),
-            None => self.gpus(&cpus, masks.is_some())?,
+            None => self.gpus(slurm, &cpus, masks.is_some())?,
         };
         let mut allocation = Allocation::of_devices(self.node, self.node.cores_of(&cpus), gpus);
         allocation.cpus = Some(cpus);
@@ -103,16 +105,16 @@ impl Caller<'_> {
         }
     }
 
-    /// Slurm, if its job is the innermost one around this process.
-    fn slurm(&self) -> Option<Slurm<'_>> {
-        Slurm::around(self.seat.variables).filter(|_| self.flux.is_none())
+    /// Whether the innermost job around this process is Slurm's.
+    fn is_in_slurm(&self) -> bool {
+        self.flux.is_none() && Slurm::around(self.seat.variables).is_some()
     }
 
-    fn cpus(&self) -> Result<Found<IdSet<Cpu>, IdSet<Cpu>>> {
+    fn cpus(&self, slurm: &Slurm) -> Result<Found<IdSet<Cpu>, IdSet<Cpu>>> {
         let (node, raw) = (self.node, sys::current_cpus()?);
         let mask = Slots::aside(&self.slots, &raw);
         if self.seat.is_under(Family::Slurm) {
-            return Ok(self.cpus_of_step(&raw, mask));
+            return Ok(self.cpus_of_step(slurm, &raw, mask));
         }
         // A launcher keeps the mask that it was started with, which is the job's.
         let starter = self.seat.launcher.map(|_| self.seat.starter().id);
@@ -123,7 +125,7 @@ impl Caller<'_> {
             job = if within.is_empty() { held.clone() } else { within };
         }
         debug!("this process has CPUs {mask}, and its job {job}");
-        Ok(if self.slurm().is_some_and(|slurm| slurm.gave_less_than(node, &job)) {
+        Ok(if self.is_in_slurm() && slurm.gave_less_than(node, &job) {
             let shares = if mask == job { Shares::Unknown } else { Shares::Own(mask.clone()) };
             (mask, Some(shares))
         } else if node.cores_of(&job).is_subset(&node.cores_of(&mask)) {
@@ -133,8 +135,13 @@ impl Caller<'_> {
         })
     }
 
-    fn cpus_of_step(&self, raw: &IdSet<Cpu>, mask: IdSet<Cpu>) -> Found<IdSet<Cpu>, IdSet<Cpu>> {
-        let (node, seat, slurm) = (self.node, self.seat, Slurm::new(self.seat.variables));
+    fn cpus_of_step(
+        &self,
+        slurm: &Slurm,
+        raw: &IdSet<Cpu>,
+        mask: IdSet<Cpu>,
+    ) -> Found<IdSet<Cpu>, IdSet<Cpu>> {
+        let (node, seat) = (self.node, self.seat);
         let threads = node.cpus_of(node.cores_of(raw).iter()).len();
         match slurm.masks(seat.rank, raw) {
             Some(mut masks) => {
@@ -152,21 +159,26 @@ impl Caller<'_> {
         }
     }
 
-    fn gpus(&self, job_cpus: &IdSet<Cpu>, has_own_mask: bool) -> Result<Found<Vec<Gpu>, Vec<Gpu>>> {
+    fn gpus(
+        &self,
+        slurm: &Slurm,
+        job_cpus: &IdSet<Cpu>,
+        has_own_mask: bool,
+    ) -> Result<Found<Vec<Gpu>, Vec<Gpu>>> {
         let (node, seat) = (self.node, self.seat);
         // How many the node's tasks have together, and whether the launcher says that it divides them.
-        let (own, expected, is_divided) = match (self.flux, self.slurm()) {
-            (Some(flux), _) => {
+        let (own, expected, is_divided) = match self.flux {
+            Some(flux) => {
                 let expected = flux.gpus_of_tasks(node.cores_of(job_cpus).len());
                 let is_divided = seat.is_under(Family::Flux) && flux.gpus.len() < expected;
                 (flux.gpus_left_by(self.seat.variables), expected, is_divided)
             }
-            (None, Some(slurm)) => {
+            None if self.is_in_slurm() => {
                 let own = slurm.gpus(node, slurm.has_every_core(node), None)?;
                 let expected = slurm.gpu_count().unwrap_or(own.len());
                 (own, expected, seat.is_under(Family::Slurm) && slurm.divides_gpus())
             }
-            (None, None) => {
+            None => {
                 let open = visible::open(node);
                 (visible::named_or_all(&open, seat.variables), open.len(), false)
             }

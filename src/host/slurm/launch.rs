@@ -45,12 +45,14 @@ impl Launch {
             variables,
         };
         let recording = options.record.is_some().then(Recording::default);
-        let cores = Slurm::new(&step.variables)
-            .cores_for(&machine.node, spank.number(Number::S_STEP_CPUS_PER_TASK)?);
-        let job = Job { cores_per_task: Some(cores as usize), ..step.job(&machine.node, options)? };
+        let slurm = Slurm::new(&step.variables);
+        let cores = slurm.cores_for(&machine.node, spank.number(Number::S_STEP_CPUS_PER_TASK)?);
+        let job = Job {
+            cores_per_task: Some(cores as usize),
+            ..step.job(&slurm, &machine.node, options)?
+        };
         let placement = place(&machine, &job)?;
-        let is_contained = job.allocation.surroundings.has_others
-            && Slurm::new(&step.variables).may_be_contained();
+        let is_contained = job.allocation.surroundings.has_others && slurm.may_be_contained();
         let spent = spent + began.elapsed();
         Ok(Self { machine, step, job, is_contained, placement, recording, began_at, spent })
     }

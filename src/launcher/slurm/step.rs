@@ -47,8 +47,9 @@ impl Step {
         variables
     }
 
-    pub fn job(&self, node: &Node, options: Options) -> Result<Job> {
-        let (slurm, tasks) = (&Slurm::new(&self.variables), self.ranks.len());
+    /// `slurm` is that of its variables, and keeps the files that it has read for the caller.
+    pub fn job(&self, slurm: &Slurm, node: &Node, options: Options) -> Result<Job> {
+        let tasks = self.ranks.len();
         node.check_cores(&self.cores)
             .context("slurm.conf must describe the node as `slurmd -C` does")?;
         let gpus = slurm.gpus(node, self.cores == node.core_ids(), Some(self.job_cores))?;
