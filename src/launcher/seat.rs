@@ -1,6 +1,7 @@
 //! Finds out which launcher started this process, and its place among the node's tasks.
 
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use log::debug;
@@ -238,11 +239,17 @@ impl Launcher {
 }
 
 /// Flux has no variable for them, but the job's task map has one set of ranks for each node.
-fn flux_local_ranks(variables: &Variables) -> Option<IdSet<Rank>> {
+fn flux_local_ranks(variables: &Variables) -> Option<&'static IdSet<Rank>> {
+    // A process stays in its task, and asking starts two programs.
+    static KNOWN: OnceLock<IdSet<Rank>> = OnceLock::new();
+    if let Some(known) = KNOWN.get() {
+        return Some(known);
+    }
     // The map is posted once every shell of the job has started, which one may never do.
     let words = ["120", "flux", "job", "taskmap", "--to=raw", variables.get("FLUX_JOB_ID")?];
     let map = String::from_utf8(Command::new("timeout").args(words).output().ok()?.stdout).ok()?;
     let own = Rank(number(variables, "FLUX_TASK_RANK").ok()? as u32);
     let mut nodes = map.split(';').filter_map(|ranks| ranks.parse::<IdSet<Rank>>().ok());
-    nodes.find(|ranks| ranks.contains(own))
+    let ranks = nodes.find(|ranks| ranks.contains(own))?;
+    Some(KNOWN.get_or_init(|| ranks))
 }

@@ -257,3 +257,13 @@ fn on_this_machine_the_kernel_has_the_mask() {
     let cores = crate::node::live::read(None, |work| work()).unwrap().cores_of(&own);
     assert_eq!(masks[0].intersects(&masks[1]), cores.len() == 1);
 }
+
+#[test]
+fn flux_is_asked_for_its_task_map_once() {
+    let script = r#"cd; printf '#!/bin/sh\necho >>asked; echo "0,2;1,3"\n' >flux; chmod +x flux
+        PATH=$PWD:$PATH FLUX_JOB_ID=f1 FLUX_JOB_NNODES=2 FLUX_JOB_SIZE=4 FLUX_TASK_RANK=3 \
+        FLUX_TASK_LOCAL_ID=1 $EXEC --cores 0-15 --gpus 4 -o no-gpu=1 -- $PROBE
+        test $(wc -l <asked) = 1"#;
+    let run = on_tioga(script, "FLUX_TASK_LOCAL_ID");
+    assert!(!run.has_failed && run.tasks.len() == 1, "{}", run.log);
+}
