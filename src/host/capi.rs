@@ -1,7 +1,7 @@
 //! The C API. include/job_affinity.h documents it, and is the callers' side of every promise here.
 #![allow(non_camel_case_types)]
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -170,12 +170,24 @@ exported! {
 }
 
 fn for_c(placement: Placement) -> job_affinity_plan {
-    let mut texts = BTreeSet::from_iter(placement.messages.iter().map(String::as_str));
-    for task in &placement.tasks {
-        let gpus = task.gpus.iter().map(|gpu| [gpu.uuid.as_deref(), gpu.pci.as_deref()]);
-        let variables = task.variables.iter().map(|(name, value)| [Some(*name), value.as_deref()]);
-        texts.extend(gpus.chain(variables).flatten().flatten());
+    let mut strings = BTreeMap::new();
+    let mut add = |text: &str| {
+        if !strings.contains_key(text)
+            && let Ok(string) = to_c(text)
+        {
+            strings.insert(text.to_owned(), string);
+        }
+    };
+    for message in &placement.messages {
+        add(message);
     }
-    let strings = texts.into_iter().filter_map(|text| Some((text.to_owned(), to_c(text).ok()?)));
-    job_affinity_plan { strings: strings.collect(), placement }
+    for task in &placement.tasks {
+        let gpus = task.gpus.iter().flat_map(|gpu| [gpu.uuid.as_deref(), gpu.pci.as_deref()]);
+        let variables =
+            task.variables.iter().flat_map(|(name, value)| [Some(*name), value.as_deref()]);
+        for text in gpus.chain(variables).flatten() {
+            add(text);
+        }
+    }
+    job_affinity_plan { placement, strings }
 }

@@ -73,10 +73,15 @@ pub fn with_mig_instances(node: &Node, variables: &Variables) -> Option<Vec<Gpu>
     names_mig.then(|| filter(Vendor::Nvidia, open_gpus(node.all_gpus(), Vendor::Nvidia), variables))
 }
 
+/// Puts one vendor's GPUs in the order in which their runtime counts them.
+pub fn sort_as_runtime(gpus: &mut [Gpu]) {
+    gpus.sort_by_key(|gpu| gpu.runtime_index);
+}
+
 fn open_gpus<'a>(known: impl Iterator<Item = &'a Gpu>, vendor: Vendor) -> Vec<Gpu> {
     let open = known.filter(|gpu| gpu.vendor == vendor && gpu.is_open());
     let mut open: Vec<Gpu> = open.cloned().collect();
-    open.sort_by_key(|gpu| gpu.runtime_index);
+    sort_as_runtime(&mut open);
     open.dedup_by(|a, b| a.is_same(b));
     open
 }

@@ -34,13 +34,19 @@ pub fn clients(pid: u32, now: f64) -> Vec<Client> {
 }
 
 fn parse(text: &str, now: f64) -> Option<Client> {
-    let pairs = text.lines().filter_map(|line| line.strip_prefix("drm-")?.split_once(':'));
-    let values: BTreeMap<&str, &str> = pairs.map(|(key, value)| (key, value.trim())).collect();
+    let mut values = BTreeMap::new();
+    for (key, value) in text.lines().filter_map(|line| line.strip_prefix("drm-")?.split_once(':')) {
+        values.insert(key, value.trim());
+    }
     let number = |key: &str| {
         let text = values.get(key)?;
         let (digits, unit) = text.split_once(' ').unwrap_or((text, ""));
-        let scale = [("KiB", 1 << 10), ("MiB", 1 << 20)].into_iter().find(|it| it.0 == unit);
-        Some(digits.parse::<f64>().ok()? * f64::from(scale.map_or(1, |it| it.1)))
+        let scale = match unit {
+            "KiB" => 1 << 10,
+            "MiB" => 1 << 20,
+            _ => 1,
+        };
+        Some(digits.parse::<f64>().ok()? * f64::from(scale))
     };
     let engine = |key: &&str| {
         // xe counts cycles, and i915 nanoseconds.
@@ -53,13 +59,15 @@ fn parse(text: &str, now: f64) -> Option<Client> {
         let possible = elapsed * number(&format!("engine-capacity-{class}")).unwrap_or(1.0);
         Some((class.to_owned(), Engine { busy: number(key)?, possible }))
     };
+    let mut engines = BTreeMap::new();
+    engines.extend(values.keys().filter_map(engine));
     let is_local =
         |key: &&&str| key.starts_with("resident-vram") || key.starts_with("resident-local");
     Some(Client {
         pci: values.get("pdev")?.parse().ok()?,
         id: number("client-id")? as u64,
         memory: values.keys().filter(is_local).filter_map(|key| number(key)).sum::<f64>() as u64,
-        engines: values.keys().filter_map(engine).collect(),
+        engines,
     })
 }
 

@@ -127,7 +127,8 @@ impl<'a> GpuWatch<'a> {
         let own = all.iter().filter(|(_, client)| Some(client.pci) == gpu.pci);
         let users =
             own.clone().filter(|(_, client)| client.memory > 0).map(|&(pid, _)| pid).collect();
-        let clients: BTreeMap<u64, &Client> = own.map(|(_, client)| (client.id, client)).collect();
+        let mut clients = BTreeMap::new();
+        clients.extend(own.map(|(_, client)| (client.id, client)));
         let mut shares: BTreeMap<&str, f64> = BTreeMap::new();
         for (&id, client) in &clients {
             for (class, now) in &client.engines {

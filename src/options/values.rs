@@ -191,8 +191,11 @@ pub fn parse_variables(list: &str) -> Result<BTreeSet<GpuVariable>> {
     let parse = |word: &str| {
         word.parse().map_err(|_| unknown("value", word, &["auto", "rocr", "hip", "cuda", "ze"]))
     };
-    match list.trim() {
-        "auto" => Ok(BTreeSet::new()),
-        _ => list.split(',').map(parse).collect(),
+    let mut variables = BTreeSet::new();
+    if list.trim() != "auto" {
+        for word in list.split(',') {
+            variables.insert(parse(word)?);
+        }
     }
+    Ok(variables)
 }

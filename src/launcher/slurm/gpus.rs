@@ -157,7 +157,7 @@ impl Slurm<'_> {
         let order = gres::order(self.conf(), node)?;
         let own = numbers.iter().map(|number| order.get(number.0 as usize)?.cloned());
         let mut own: Vec<Gpu> = own.collect::<Option<_>>()?;
-        own.sort_by_key(|gpu| gpu.runtime_index);
+        visible::sort_as_runtime(&mut own);
         for (gpu, index) in own.iter_mut().zip(0..) {
             gpu.runtime_index = Some(GpuIndex(index));
         }

@@ -183,12 +183,16 @@ fn is_current(recorded: &Gpu, listed: &Gpu) -> bool {
 }
 
 /// The entries of a driver's folder whose names have a `prefix`, by the parsed form of the rest.
-fn sorted_entries<T: FromStr + Ord>(folder: &Path, prefix: &str) -> Vec<(T, PathBuf)> {
+fn entries<T: FromStr>(folder: &Path, prefix: &str) -> Vec<(T, PathBuf)> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let parsed = entries.filter_map(|entry| {
         Some((entry.file_name().to_str()?.strip_prefix(prefix)?.parse().ok()?, entry.path()))
     });
-    let mut entries: Vec<_> = parsed.take((limits::GPUS + limits::NUMA_DOMAINS) as usize).collect();
+    parsed.take((limits::GPUS + limits::NUMA_DOMAINS) as usize).collect()
+}
+
+fn sorted_entries<T: FromStr + Ord>(folder: &Path, prefix: &str) -> Vec<(T, PathBuf)> {
+    let mut entries = entries(folder, prefix);
     entries.sort();
     entries
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::sorted_entries;
+use super::{entries, sorted_entries};
 use crate::node::{Fabric, Nic, Node};
 
 /// Corrects a node's NICs. A topology has their state at the time that it was read.
@@ -15,7 +15,7 @@ pub fn repair(root: &Path, node: &mut Node) {
                 nic.port = matches!(state.trim(), "up" | "unknown").then_some(1);
             }
             let folder = root.join(format!("sys/class/net/{}/device/cxi", nic.name));
-            if let Some((name, _)) = sorted_entries::<String>(&folder, "").pop() {
+            if let Some((name, _)) = entries::<String>(&folder, "").into_iter().max() {
                 nic.name = name;
             }
             continue;
