@@ -19,7 +19,7 @@ pub struct Arguments {
     #[command(flatten)]
     options: JobOptions,
     #[command(flatten)]
-    seat: Told,
+    told: Told,
     /// The job's core ids on this node [default: from the launcher]
     #[arg(long, value_name = "IDSET")]
     cores: Option<String>,
@@ -36,7 +36,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn request<'a>(&'a self, variables: &'a Variables) -> Request<'a> {
         Request {
-            told: self.seat,
+            told: self.told,
             cores: self.cores.as_deref(),
             gpus: self.gpus.as_deref(),
             variables,

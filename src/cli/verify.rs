@@ -15,7 +15,7 @@ pub struct Arguments {
     #[command(flatten)]
     pub source: Source,
     #[command(flatten)]
-    seat: Told,
+    told: Told,
     /// Also ask CUDA, ROCr, HIP or Level Zero which GPUs each task has
     #[arg(long)]
     runtime: bool,
@@ -28,7 +28,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, here: &Here) -> Result<Status> {
-    let seat = Seat::find(arguments.seat, &here.variables)?;
+    let seat = Seat::find(arguments.told, &here.variables)?;
     let (cpus, memory) = (sys::current_cpus()?, sys::memory_policy_of(std::process::id()));
     let machine = arguments.source.load_in_task(here)?;
     let variables = variables::inherited_from(&here.variables);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Busy;
 use crate::node::Gpu;
-use crate::observe::{self, Family, GpuWatch, Load, Stat};
+use crate::observe::{self, Descendants, GpuWatch, Load, Stat};
 use crate::sys::{self, children};
 use crate::{Cpu, IdSet};
 
@@ -60,7 +60,7 @@ impl Sampler {
     ) -> io::Result<Self> {
         let (log, (ours, theirs)) = (children::memory_file()?, UnixStream::pair()?);
         children::detach(&[log.as_raw_fd(), theirs.as_raw_fd()], || {
-            _ = prepare().and_then(|()| sample(&log, &theirs, Family::new(pids), gpus, root));
+            _ = prepare().and_then(|()| sample(&log, &theirs, Descendants::new(pids), gpus, root));
         })?;
         Ok(Self { log, _leash: ours })
     }
@@ -77,7 +77,7 @@ impl Sampler {
 fn sample(
     mut log: &File,
     mut leash: &UnixStream,
-    mut family: Family,
+    mut descendants: Descendants,
     gpus: &[Gpu],
     root: &Path,
 ) -> io::Result<()> {
@@ -91,10 +91,10 @@ fn sample(
         }
         let watch = watch.get_or_insert_with(|| {
             // Only this first look reads every process of the node.
-            family.members();
+            descendants.members();
             GpuWatch::new(root, gpus)
         });
-        let (before, members) = (children::used_by_self().cpu_seconds, family.members());
+        let (before, members) = (children::used_by_self().cpu_seconds, descendants.members());
         let pids = Vec::from_iter(members.iter().flatten().map(|&(pid, _)| pid));
         let (time, tasks) = (super::now(), members.iter().map(|own| read_task(own)).collect());
         let reading = Reading { time, tasks, gpus: watch.look(&pids) };

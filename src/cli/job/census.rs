@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use crate::launcher::slurm::{JOB, STEP};
 use crate::launcher::{Process, TaskNumbers};
-use crate::observe::Family;
+use crate::observe::Descendants;
 use crate::variables::Variables;
 use crate::{Rank, sys};
 
@@ -38,8 +38,9 @@ pub struct Member {
 
 /// `job` is the id that the user gave, and `own` are this process's variables.
 pub fn take(scope: Scope, job: &str, pid: Option<u32>, own: &Variables) -> Vec<Member> {
-    let below =
-        |root| Vec::from_iter(Family::new(&[root]).members().remove(0).into_iter().map(|it| it.0));
+    let below = |root| {
+        Vec::from_iter(Descendants::new(&[root]).members().remove(0).into_iter().map(|it| it.0))
+    };
     let pids = match scope {
         Scope::Flux => below(std::os::unix::process::parent_id()),
         Scope::Slurm => sys::numbers_in("/proc"),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use crate::cli::tasks::{Activity, Threads};
-use crate::observe::{self, Family, Stat};
+use crate::observe::{self, Descendants, Stat};
 use crate::{Cpu, IdSet, NumaId, sys};
 
 /// The share of the interval for which a busy thread runs or is ready to.
@@ -64,9 +64,9 @@ impl Snapshot {
 
 /// One for each of `roots`, or `None` if it has ended.
 pub fn watch(roots: &[u32], interval: Duration) -> Vec<Option<Measured>> {
-    let mut family = Family::new(roots);
+    let mut descendants = Descendants::new(roots);
     let mut snapshots =
-        || -> Vec<Snapshot> { family.members().into_par_iter().map(Snapshot::of).collect() };
+        || -> Vec<Snapshot> { descendants.members().into_par_iter().map(Snapshot::of).collect() };
     let (began, idle_before, before) = (Instant::now(), observe::idle_seconds(), snapshots());
     // The kernel walks every page for this, so it is done while the interval passes.
     let memory: Vec<_> = before.par_iter().map(memory_of).collect();

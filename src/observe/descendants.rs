@@ -5,13 +5,13 @@ use std::collections::{HashMap, HashSet};
 use super::Stat;
 use crate::sys;
 
-pub struct Family {
+pub struct Descendants {
     roots: HashMap<u32, usize>,
     /// The task of each process seen so far, so that a stranger is read only once.
     owners: HashMap<u32, Option<usize>>,
 }
 
-impl Family {
+impl Descendants {
     /// `roots` are the tasks' first processes. Any other belongs to the nearest above it or, as an
     /// orphan may have none, to the one that leads its process group.
     pub fn new(roots: &[u32]) -> Self {
