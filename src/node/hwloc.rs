@@ -47,11 +47,12 @@ pub fn load(xml: &str) -> Result<Node> {
     if xml.len() > limits::FILE_BYTES || xml.contains('\0') {
         return Err(refused());
     }
-    let builder = builder()?.from_xml(xml).ok().or_else(|| through_file(xml));
+    let builder = through_file(xml).or_else(|| builder().ok()?.from_xml(xml).ok());
     read(&builder.and_then(|builder| builder.build().ok()).ok_or_else(refused)?)
 }
 
-/// hwloc 2.4 passes a string's final NUL on to libxml2, whose 2.13 refuses it.
+/// hwloc 2.4 passes a string's final NUL on to libxml2, whose 2.13 refuses it aloud.
+/// A string is for a process that can make no file.
 fn through_file(xml: &str) -> Option<TopologyBuilder> {
     sys::check_file_size(xml.len() as u64).ok()?;
     let mut file = File::from(memfd_create(c"topology", MFdFlags::MFD_CLOEXEC).ok()?);
