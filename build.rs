@@ -1,4 +1,4 @@
-//! Finds Slurm's version, which a SPANK plugin must carry, names the library, and fingerprints
+//! Finds Slurm's version, which a SPANK plugin must carry, names and lays out the library, and fingerprints
 //! the node model.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,6 +12,10 @@ fn main() {
     // The Python module is another library, which nothing links to.
     if env::var_os("CARGO_FEATURE_PYTHON").is_none() {
         println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{SONAME}");
+        let layout =
+            std::path::absolute("src/rarely-run.ld").expect("cargo runs this in the package");
+        println!("cargo::rerun-if-changed={}", layout.display());
+        println!("cargo::rustc-link-arg-cdylib=-T{}", layout.display());
     }
     println!("cargo::rustc-check-cfg=cfg(slurm)");
     if let Some(version) = slurm_version() {

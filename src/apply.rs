@@ -17,6 +17,8 @@ pub struct Bond {
 
 impl Bond {
     /// Binds the calling thread, with system calls alone.
+    // A forked child pays a page fault for each place where it runs.
+    #[inline(always)]
     pub fn apply(&self) -> io::Result<()> {
         self.mask.as_ref().map_or(Ok(()), CpuMask::apply)?;
         self.memory.as_ref().map_or(Ok(()), MemoryPolicy::apply)

@@ -43,6 +43,7 @@ impl CpuMask {
     }
 
     /// Binds the calling thread. Safe to call between fork and exec.
+    #[inline(always)]
     pub fn apply(&self) -> io::Result<()> {
         self.apply_to(0)
     }
@@ -55,6 +56,7 @@ impl CpuMask {
         }
     }
 
+    #[inline(always)]
     fn apply_to(&self, thread: libc::pid_t) -> io::Result<()> {
         let Self(words) = self;
         // SAFETY: the kernel reads exactly the given number of bytes, which the vector holds.
