@@ -11,7 +11,7 @@ SONAME := $(shell sed -n 's/^const SONAME.*"\(.*\)";/\1/p' build.rs)
 ARCHIVE = job-affinity-$(VERSION)
 FILL = sed -e 's|@PREFIX@|$(PREFIX)|g; s|@LIBDIR@|$(LIBDIR)|g; s|@DATADIR@|$(DATADIR)|g' \
 	-e 's|@VERSION@|$(VERSION)|g; s|@RUST@|$(call field,rust-version)|g; s|@SUMMARY@|$(call field,description)|g'
-SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src flux topologies -type f)
+SOURCES := Cargo.toml Cargo.lock build.rs packaging/rarely-run.ld $(shell find src flux topologies -type f)
 MANUAL = $(BUILT)/manual
 STAGED = $(abspath $(BUILT))/staged-$@
 to = "$(DESTDIR)$(PREFIX)/$(1)"

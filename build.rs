@@ -13,7 +13,7 @@ fn main() {
     if env::var_os("CARGO_FEATURE_PYTHON").is_none() {
         println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{SONAME}");
         let layout =
-            std::path::absolute("src/rarely-run.ld").expect("cargo runs this in the package");
+            std::path::absolute("packaging/rarely-run.ld").expect("cargo runs this in the package");
         println!("cargo::rerun-if-changed={}", layout.display());
         println!("cargo::rustc-link-arg-cdylib=-T{}", layout.display());
     }

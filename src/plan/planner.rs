@@ -123,14 +123,14 @@ impl Planner<'_> {
         let gpus = if has_own_gpus { 1 } else { self.gpus.len() };
         let cores = if *options.cpu_mode() == Mode::PerTask { 1 } else { self.cores.len() };
         let helpers = tasks.saturating_mul(options.helper_cores);
-        for (each, noun, limit) in [
-            (gpus, "GPUs", limits::SEEN_GPUS),
-            (cores, "cores", limits::SEEN_CORES),
-            (helpers, "helper cores", limits::SEEN_CORES),
+        for (each, noun, limit, remedy) in [
+            (gpus, "GPUs", limits::SEEN_GPUS, "give gpu-affinity=per-task without visible=all"),
+            (cores, "cores", limits::SEEN_CORES, "give cpu-affinity=per-task"),
+            (helpers, "helper cores", limits::SEEN_CORES, "drop helper-cores"),
         ] {
             if tasks.saturating_mul(each) > limit {
                 bail!(
-                    "{tasks} tasks that may each see {each} {noun} are beyond the limit of {limit} in all; run fewer, or give each only its own"
+                    "{tasks} tasks that may each see {each} {noun} are beyond the limit of {limit} in all; run fewer, or {remedy}"
                 );
             }
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::support::host::TestHost;
 use crate::support::instance::{Instance, Job, Nesting, Setup};
 use crate::support::model::Model;
-use crate::support::{assert_mentions, model_file, node, recording, scratch, topology};
+use crate::support::{assert_mentions, model_file, node, recording, scratch, site_file, topology};
 
 fn batch(cores: &str, gpus: &str) -> Job {
     Job::new(cores, gpus, 1, "")
@@ -297,6 +297,9 @@ fn a_flux_that_cannot_pass_the_plugin_on_binds_alone_unless_it_is_in_a_job_of_ou
         assert_mentions(&run.log, &["own cpu-affinity runs", "own gpu-affinity runs"]);
         assert_eq!(run.log.matches("Flux 0.78 is older than 0.79").count(), warnings, "{options}");
     }
+    let site = site_file("gpu-affinity = 'per-task'");
+    let with_site = TestHost::start(&Setup::on(&tioga).conf("config", site.path()));
+    assert_mentions(&run(&with_site, 78, "").log, &["Flux 0.78 is older than 0.79"]);
     let inner = host.subinstance(&batch("0-15", "0-1"), &with_plugin(), false);
     assert_eq!(run(&inner, 78, "gpu-affinity=per-task").placement(&tioga), "0-7:4");
 }

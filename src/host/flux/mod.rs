@@ -39,7 +39,7 @@ use super::guard::guarded;
 use super::logging;
 use crate::launcher::flux::handoff::Conf;
 use crate::node::LEAN_LOAD_VARIABLES;
-use crate::options::off_switch;
+use crate::options::{Options, off_switch};
 use crate::record::{self, Recorder};
 use crate::sys::TemporaryVariables;
 use crate::sys::symbols::borrowed;
@@ -100,7 +100,12 @@ unsafe fn load(api: &'static Api, raw: *mut flux_plugin_t) -> Result<()> {
         return Ok(());
     }
     if let Some(why) = nesting::why_too_old()? {
-        if shell.option(c"affinity")?.is_some() || shell.option(c"gpu-affinity")?.is_some() {
+        let site = Options::of_site(in_force.config.as_deref());
+        let is_sites_wish = site.is_ok_and(|site| site.given().next().is_some());
+        if is_sites_wish
+            || shell.option(c"affinity")?.is_some()
+            || shell.option(c"gpu-affinity")?.is_some()
+        {
             logging::start(write_log, None);
             log::warn!("{why}, so it binds this job itself; upgrade it");
         }
