@@ -114,10 +114,10 @@ pub fn far_gpus(node: &Node, job: &Job, plan: &Plan) -> Vec<String> {
     let is_divided =
         *job.options.gpu_mode() == Mode::PerTask && *job.options.cpu_mode() == Mode::PerTask;
     // A plan that gives them all of the cores is their best.
-    let has_all = IdSet::union(with_gpus.clone().map(|task| &task.cores)) == *cores;
-    let (allocation, count) = (&job.allocation, with_gpus.count());
+    let has_all = || IdSet::union(with_gpus.clone().map(|task| &task.cores)) == *cores;
+    let (allocation, count) = (&job.allocation, with_gpus.clone().count());
     let advice =
-        (is_divided && is_far && (has_all || is_far_at_best(node, cores, allocation, count)))
+        (is_divided && is_far && (has_all() || is_far_at_best(node, cores, allocation, count)))
             .then(|| nearer_request(node, allocation, count, plan.tasks.len()));
     far.into_iter().map(explain).chain(advice.flatten()).collect()
 }

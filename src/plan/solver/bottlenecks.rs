@@ -58,12 +58,13 @@ impl Bottlenecks {
             }))
         };
         let all = set_of(bays.ids());
+        let widest = seen_from(all);
         let bottleneck = |set: Bays| {
             let own = bays.ids().filter(|&bay| set & set_of([bay]) != 0);
             let count: usize = own.map(|bay| bays[bay].gpus.len()).sum();
             let fewest = count * (tasks / gpus.len());
             let most = (fewest + count / (gpus.len() / tasks).max(1)).min(tasks);
-            let fit = judge.confined(layout, &seen_from(set), &seen_from(all), tasks);
+            let fit = judge.confined(layout, &seen_from(set), &widest, tasks);
             (ceiling.capped(fit(most)) < ceiling)
                 .then(|| (set, Limits { fewest, fits: (fewest..=most).map(fit).collect() }))
         };

@@ -3,7 +3,7 @@
 use super::carve::{Piece, Pieces, Stock, carve, size};
 use super::layout::{Layout, RegionId, Table};
 use super::polish::{Draft, demerits, lift, polish};
-use super::score::{Demerits, Fit, Proximity, with_highest_floor};
+use super::score::{Demerits, Fit, Proximity, best_fit, with_highest_floor};
 use super::teams::{Catalog, Judge, Kind, KindId, Outcome, Team, Turns};
 use super::transport::{self, Purpose, Quota};
 use crate::{CoreId, IdSet};
@@ -284,10 +284,7 @@ impl Judge for EqualShares {
         let Self { per_task, per_core, spare, .. } = *self;
         let amount =
             move |each: Quota, count: usize| (count * each.least + spare).min(count * each.most);
-        let mut cores = Fit::default();
-        for (region, &proximity) in layout.regions.iter().zip(narrow) {
-            cores.add(region.cores, proximity);
-        }
+        let cores = Fit::of(layout.regions.iter().map(|region| region.cores), narrow);
         let [near, close] = [cores.near, cores.close].map(|cores| amount(per_core, cores));
         move |confined| {
             let others = amount(per_task, tasks - confined);
@@ -297,25 +294,18 @@ impl Judge for EqualShares {
     }
 
     fn fit(&self, catalog: &Catalog, teams: &[Team], bound: Fit, rival: Fit) -> Fit {
-        let fit_of = |amounts: &[Vec<usize>], worst| {
+        let bound = if self.is_crowded { Fit { worst: 0, ..bound } } else { bound };
+        best_fit(bound, rival, |floor| {
+            let (amounts, worst) = self.solve(floor, Purpose::Judging, catalog, teams);
             let mut fit = Fit { worst, ..Fit::default() };
-            for (region, amounts) in catalog.layout.regions.ids().zip(amounts) {
-                for (team, &amount) in teams.iter().zip(amounts) {
-                    fit.add(amount, catalog.kinds[team.kind].proximity[region]);
-                }
+            for (position, team) in teams.iter().enumerate() {
+                let cores = amounts.iter().map(|row| row[position]);
+                let own = Fit::of(cores, &catalog.kinds[team.kind].proximity);
+                fit.near += own.near;
+                fit.close += own.close;
             }
             fit
-        };
-        // The bound is usually reached. If not, no lower floor has more near cores.
-        let most = if self.is_crowded { 0 } else { bound.worst };
-        let solve = |floor| self.solve(floor, Purpose::Judging, catalog, teams);
-        let (amounts, worst) = solve(most);
-        let fit = fit_of(&amounts, worst);
-        if worst >= most || (Fit { near: fit.near, worst: most - 1, ..bound }) < rival {
-            return fit;
-        }
-        let (amounts, worst) = with_highest_floor(most - 1, solve(0), solve);
-        fit_of(&amounts, worst)
+        })
     }
 
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::layout::Layout;
-use super::score::{Demerits, Fit, Proximity, with_highest_floor};
+use super::score::{Demerits, Fit, Proximity, best_fit, with_highest_floor};
 use super::teams::{Catalog, Judge, Kind, KindId, Outcome, Team};
 use super::transport::{self, Purpose, Quota};
 use crate::{CoreId, IdSet};
@@ -18,16 +18,15 @@ pub struct FixedMasks {
 /// Tasks that have the same number of cores in each region.
 struct Group {
     cores_by_region: Vec<usize>,
+    /// Their sum.
+    cores: usize,
     tasks: Vec<usize>,
 }
 
 impl Group {
     /// Of one of its tasks, were it to see the regions so.
     fn fit(&self, proximity: &[Proximity]) -> Fit {
-        let mut fit = Fit::default();
-        for (&cores, &proximity) in self.cores_by_region.iter().zip(proximity) {
-            fit.add(cores, proximity);
-        }
+        let fit = Fit::of(self.cores_by_region.iter().copied(), proximity);
         Fit { worst: fit.near, ..fit }
     }
 
@@ -52,40 +51,64 @@ impl FixedMasks {
             let with_mask = (first..tasks).step_by(masks.len());
             alike.entry(cores_by_region.collect()).or_default().extend(with_mask);
         }
-        let (mut groups, mut cores) = (Vec::new(), 0);
+        let mut groups = Vec::new();
         for (cores_by_region, mut tasks) in alike {
-            cores += tasks.len() * cores_by_region.iter().sum::<usize>();
             tasks.sort_unstable();
-            groups.push(Group { cores_by_region, tasks });
+            groups.push(Group { cores: cores_by_region.iter().sum(), cores_by_region, tasks });
         }
         groups.sort_by_key(|group| group.tasks[0]);
-        Self { groups, cores }
+        Self { cores: groups.iter().map(|group| group.cores * group.tasks.len()).sum(), groups }
     }
 
-    /// How many tasks of each group join each team, as `[group][team]`, and the worst task's near cores.
-    fn amounts(&self, catalog: &Catalog, teams: &[Team]) -> (Vec<Vec<usize>>, usize) {
+    /// The fit of one task, as `[group][team]`.
+    fn fits(&self, catalog: &Catalog, teams: &[Team]) -> Vec<Vec<Fit>> {
+        let seen = |team: &Team| &catalog.kinds[team.kind].proximity;
+        let row = |group: &Group| teams.iter().map(|team| group.fit(seen(team))).collect();
+        self.groups.iter().map(row).collect()
+    }
+
+    /// How many tasks of each group join each team, as `[group][team]`, and how well they fit.
+    fn join(
+        &self,
+        teams: &[Team],
+        fits: &[Vec<Fit>],
+        floor: usize,
+        purpose: Purpose,
+        distance: impl Fn(usize, usize) -> usize,
+    ) -> (Vec<Vec<usize>>, Fit) {
         let supply: Vec<usize> = self.groups.iter().map(|group| group.tasks.len()).collect();
         let quotas: Vec<Quota> = teams.iter().map(|team| Quota::ONE.times(team.tasks)).collect();
-        let pair =
-            |group: usize, team: usize| (&self.groups[group], &catalog.kinds[teams[team].kind]);
-        let solve = |floor| {
-            let amounts = transport::solve(&supply, &quotas, Purpose::Placing, |group, team| {
-                let (group, kind) = pair(group, team);
-                let mut demerits = group.charge(1, kind, Demerits::default());
-                demerits.short = usize::from(group.fit(&kind.proximity).near < floor);
-                // The mean, since a cost has few bits for distance.
-                demerits.distance /= group.cores_by_region.iter().sum::<usize>();
-                demerits
-            });
-            let mut worst = usize::MAX;
-            for (group, row) in amounts.iter().enumerate() {
-                for (group, kind) in
-                    (0..teams.len()).filter(|&team| row[team] > 0).map(|team| pair(group, team))
-                {
-                    worst = worst.min(group.fit(&kind.proximity).near);
-                }
+        let amounts = transport::solve(&supply, &quotas, purpose, |group, team| {
+            let (Fit { near, close, .. }, cores) = (fits[group][team], self.groups[group].cores);
+            Demerits {
+                not_near: cores - near,
+                short: usize::from(near < floor),
+                not_close: cores - close,
+                distance: distance(group, team),
+                ..Demerits::default()
             }
-            (amounts, worst)
+        });
+        let mut fit = Fit { worst: usize::MAX, ..Fit::default() };
+        let pairs = amounts.iter().flatten().zip(fits.iter().flatten());
+        for (tasks, own) in pairs.filter(|&(&tasks, _)| tasks > 0) {
+            fit.near += tasks * own.near;
+            fit.worst = fit.worst.min(own.near);
+            fit.close += tasks * own.close;
+        }
+        (amounts, fit)
+    }
+
+    /// The best such amounts, and the worst task's near cores.
+    fn amounts(&self, catalog: &Catalog, teams: &[Team]) -> (Vec<Vec<usize>>, usize) {
+        // The mean, since a cost has few bits for distance.
+        let distance = |group: usize, team: usize| {
+            let (group, kind) = (&self.groups[group], &catalog.kinds[teams[team].kind]);
+            group.charge(1, kind, Demerits::default()).distance / group.cores
+        };
+        let fits = self.fits(catalog, teams);
+        let solve = |floor| {
+            let (amounts, fit) = self.join(teams, &fits, floor, Purpose::Placing, distance);
+            (amounts, fit.worst)
         };
         with_highest_floor(self.bound(catalog, teams).worst, solve(0), solve)
     }
@@ -118,19 +141,28 @@ impl Losses {
 }
 
 impl Judge for FixedMasks {
-    /// As if every task could join the team that suits it best.
+    /// As if every task could join the team that suits it best, less what each team must cost its own.
     fn bound(&self, catalog: &Catalog, teams: &[Team]) -> Fit {
-        let mut bound = Fit { near: self.cores, worst: self.cores, close: self.cores };
-        for group in &self.groups {
-            let (mut not_near, mut not_close) = (usize::MAX, usize::MAX);
-            for team in teams {
-                let own = group.charge(1, &catalog.kinds[team.kind], Demerits::default());
-                not_near = not_near.min(own.not_near);
-                not_close = not_close.min(own.not_close);
+        let mut bound = Fit { worst: self.cores, ..Fit::default() };
+        let mut least_losses = vec![(usize::MAX, usize::MAX); teams.len()];
+        let mut most_near = vec![0; teams.len()];
+        for (group, fits) in self.groups.iter().zip(self.fits(catalog, teams)) {
+            let near = fits.iter().map(|fit| fit.near).max().unwrap_or(0);
+            let close = fits.iter().map(|fit| fit.close).max().unwrap_or(0);
+            bound.near += near * group.tasks.len();
+            bound.worst = bound.worst.min(near);
+            bound.close += close * group.tasks.len();
+            for ((least, most), fit) in least_losses.iter_mut().zip(&mut most_near).zip(fits) {
+                *least = (least.0.min(near - fit.near), least.1.min(close - fit.close));
+                *most = fit.near.max(*most);
             }
-            bound.worst = bound.worst.min(group.cores_by_region.iter().sum::<usize>() - not_near);
-            bound.near -= not_near * group.tasks.len();
-            bound.close -= not_close * group.tasks.len();
+        }
+        for ((team, (near, close)), most) in teams.iter().zip(least_losses).zip(most_near) {
+            bound.near -= near * team.tasks;
+            bound.close -= close * team.tasks;
+            if team.tasks > 0 {
+                bound.worst = bound.worst.min(most);
+            }
         }
         bound
     }
@@ -160,13 +192,9 @@ impl Judge for FixedMasks {
         }
     }
 
-    fn fit(&self, catalog: &Catalog, teams: &[Team], _: Fit, _: Fit) -> Fit {
-        let Demerits { not_near, short, not_close, .. } = self.outcome(catalog, teams).demerits;
-        Fit {
-            near: self.cores - not_near,
-            worst: self.cores - short,
-            close: self.cores - not_close,
-        }
+    fn fit(&self, catalog: &Catalog, teams: &[Team], bound: Fit, rival: Fit) -> Fit {
+        let fits = self.fits(catalog, teams);
+        best_fit(bound, rival, |floor| self.join(teams, &fits, floor, Purpose::Judging, |_, _| 0).1)
     }
 
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome {

@@ -19,9 +19,14 @@ pub struct Fit {
 }
 
 impl Fit {
-    pub fn add(&mut self, cores: usize, proximity: Proximity) {
-        self.near += cores * usize::from(proximity.is_near);
-        self.close += cores * usize::from(proximity.is_close);
+    /// Of so many cores in each region, which are seen so. It leaves `worst` at zero.
+    pub fn of(cores: impl IntoIterator<Item = usize>, seen: &[Proximity]) -> Self {
+        let mut fit = Self::default();
+        for (cores, proximity) in cores.into_iter().zip(seen) {
+            fit.near += cores * usize::from(proximity.is_near);
+            fit.close += cores * usize::from(proximity.is_close);
+        }
+        fit
     }
 
     pub fn capped(self, cap: Self) -> Self {
@@ -72,4 +77,20 @@ pub fn with_highest_floor<T>(
         floor = (best.1 + 1 + most) / 2;
     }
     best
+}
+
+/// The best fit that `solve` reaches with any floor, which is at most `bound`. If that is less than
+/// `rival`, any fit that is less too.
+pub fn best_fit(bound: Fit, rival: Fit, solve: impl Fn(usize) -> Fit) -> Fit {
+    // The bound is usually reached. If not, no lower floor has more near cores.
+    let fit = solve(bound.worst);
+    if fit.worst >= bound.worst || (Fit { near: fit.near, worst: bound.worst - 1, ..bound }) < rival
+    {
+        return fit;
+    }
+    let with_worst = |floor| {
+        let fit = solve(floor);
+        (fit, fit.worst)
+    };
+    with_highest_floor(bound.worst - 1, with_worst(0), with_worst).0
 }

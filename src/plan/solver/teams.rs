@@ -95,13 +95,9 @@ impl<'a> Catalog<'a> {
             is_close: region.close_bays.intersects(&own_bays),
             distance: node.distance(region.numa, &numa),
         }));
-        let (mut domains, mut available) = (IdSet::default(), Fit::default());
-        for (region, &proximity) in regions.iter().zip(proximity.iter()) {
-            available.add(region.cores, proximity);
-            if proximity.is_near {
-                domains.insert(region.numa);
-            }
-        }
+        let available = Fit::of(regions.iter().map(|region| region.cores), &proximity);
+        let near = regions.iter().zip(proximity.iter()).filter(|(_, seen)| seen.is_near);
+        let domains: IdSet<NumaId> = near.map(|(region, _)| region.numa).collect();
         let id = KindId(self.kinds.len() as u32);
         let first_rival = *self.by_domains.entry(domains.clone()).or_insert(id);
         let (spread, bundle) = (self.spread(bundle), bundle.to_vec());
