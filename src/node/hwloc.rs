@@ -6,6 +6,7 @@ use std::io::Write;
 use std::ops::RangeInclusive;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use hwlocality::Topology;
 use hwlocality::object::TopologyObject;
@@ -47,17 +48,21 @@ pub fn load(xml: &str) -> Result<Node> {
     if xml.len() > limits::FILE_BYTES || xml.contains('\0') {
         return Err(refused());
     }
-    let builder = through_file(xml).or_else(|| builder().ok()?.from_xml(xml).ok());
+    let builder = match in_file(xml) {
+        Some((_file, path)) => builder()?.from_xml_file(path).ok(),
+        None => builder()?.from_xml(xml).ok(),
+    };
     read(&builder.and_then(|builder| builder.build().ok()).ok_or_else(refused)?)
 }
 
 /// hwloc 2.4 passes a string's final NUL on to libxml2, whose 2.13 refuses it aloud.
-/// A string is for a process that can make no file.
-fn through_file(xml: &str) -> Option<TopologyBuilder> {
+/// A string is for a process that can make no file, or has no /proc.
+fn in_file(xml: &str) -> Option<(File, PathBuf)> {
     sys::check_file_size(xml.len() as u64).ok()?;
     let mut file = File::from(memfd_create(c"topology", MFdFlags::MFD_CLOEXEC).ok()?);
     file.write_all(xml.as_bytes()).ok()?;
-    builder().ok()?.from_xml_file(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()
+    let path = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+    File::open(&path).is_ok().then_some((file, path))
 }
 
 /// How much discovery asks.
