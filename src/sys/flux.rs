@@ -51,13 +51,6 @@ pub fn release() -> Result<(c_int, c_int)> {
     Ok((major, minor))
 }
 
-/// Says so if that library is older than the first Flux whose brokers run hooks from a job's folders.
-pub fn why_too_old() -> Result<Option<String>> {
-    const OLDEST: (c_int, c_int) = (0, 79);
-    let (own, name) = (release()?, |(major, minor)| format!("{major}.{minor}"));
-    Ok((own < OLDEST).then(|| format!("Flux {} is older than {}", name(own), name(OLDEST))))
-}
-
 /// The number of a job, from any spelling of its id.
 pub fn job_number(id: &str) -> Result<u64> {
     let (api, text, mut number) = (api()?, to_c(id)?, 0);

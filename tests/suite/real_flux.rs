@@ -134,9 +134,14 @@ fn check_fails_a_flux_that_is_too_old() {
         for minor in 78 79; do
             cc -shared -fPIC -DMINOR=$minor -o $minor.so version.c
             LD_PRELOAD=$PWD/$minor.so:$LD_PRELOAD $CHECK | grep flux-too-old || echo "$minor will do"
-        done"#;
+        done
+        flux run sh -c 'LD_PRELOAD=$PWD/78.so:$LD_PRELOAD $CHECK' | grep flux-too-old || echo "ours binds inside its job""#;
     assert_mentions(
         &flux.script(script).log,
-        &["FAIL flux-too-old: Flux 0.78 is older than 0.79", "79 will do"],
+        &[
+            "FAIL flux-too-old: Flux 0.78 is older than 0.79",
+            "79 will do",
+            "ours binds inside its job",
+        ],
     );
 }

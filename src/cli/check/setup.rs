@@ -8,6 +8,7 @@ use std::process::Command;
 use super::{Finding, Kind};
 use crate::cli::source::Here;
 use crate::job::{GpuTable, Job};
+use crate::launcher::flux::handoff::why_too_old;
 use crate::launcher::slurm::{Plugin, Slurm};
 use crate::machine::Machine;
 use crate::options::{Options, off_switch};
@@ -110,7 +111,7 @@ fn record_folder(site: &Options) -> Option<Finding> {
 
 /// The plugin stands aside in a Flux that is too old.
 pub fn flux_release(here: &Here) -> Result<Option<Finding>> {
-    let why = if here.broker.is_some() { sys::flux::why_too_old()? } else { None };
+    let why = if here.broker.is_some() { why_too_old()? } else { None };
     Ok(why.map(|why| Kind::FluxTooOld.found(why)))
 }
 

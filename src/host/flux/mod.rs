@@ -37,7 +37,7 @@ use self::shell::{Shell, fail_job, write_log};
 use self::takeover::Takeover;
 use super::guard::guarded;
 use super::logging;
-use crate::launcher::flux::handoff::Conf;
+use crate::launcher::flux::handoff::{Conf, why_too_old};
 use crate::node::LEAN_LOAD_VARIABLES;
 use crate::options::{Options, off_switch};
 use crate::record::{self, Recorder};
@@ -99,7 +99,7 @@ unsafe fn load(api: &'static Api, raw: *mut flux_plugin_t) -> Result<()> {
         }
         return Ok(());
     }
-    if let Some(why) = nesting::why_too_old()? {
+    if let Some(why) = why_too_old()? {
         let site = Options::of_site(in_force.config.as_deref());
         let is_sites_wish = site.is_ok_and(|site| site.given().next().is_some());
         if is_sites_wish

@@ -7,7 +7,7 @@ use super::job::starts_instance;
 use super::shell::Shell;
 use crate::launcher::flux::handoff::{Conf, Handoff, Scope, VARIABLE};
 use crate::launcher::flux::private_rundir;
-use crate::{Context, Error, Result, sys, text};
+use crate::{Context, Error, Result, text};
 
 /// A broker runs `rc1.d/*.py` from the folders in this variable as it starts.
 const HOOK_PATH: &str = "FLUX_MODPROBE_PATH_APPEND";
@@ -15,16 +15,6 @@ const HOOK_FILE: &str = "rc1.d/job-affinity.py";
 const HOOK: &str = include_str!("../../../flux/rc1.d/job-affinity.py");
 /// Linux refuses to exec with a variable of 128 KiB.
 const LONGEST_VALUE: usize = 32 << 10;
-
-/// Why Flux must bind this job itself, if its subinstances would not run the hook. Their binder
-/// would read our ids as other jobs' GPUs.
-pub fn why_too_old() -> Result<Option<String>> {
-    // Inside a job of ours, it is Flux's binder that would misread the ids.
-    if std::env::var_os(VARIABLE).is_some() {
-        return Ok(None);
-    }
-    sys::flux::why_too_old()
-}
 
 /// The value of the handoff's variable.
 pub fn encode(handoff: &Handoff, shell: &Shell, task: usize) -> Result<String> {

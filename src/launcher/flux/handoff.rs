@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::job::Grant;
 use crate::node::cache::Entry;
 use crate::variables::Variables;
-use crate::{Context, Cpu, Result};
+use crate::{Context, Cpu, Result, sys};
 
 /// Holds a [`Handoff`] as JSON, or the path of a file that does.
 pub const VARIABLE: &str = "JOB_AFFINITY_HANDOFF";
@@ -66,4 +66,14 @@ impl Handoff {
         serde_json::from_str(json)
             .context(format_args!("{VARIABLE} is damaged; submit the enclosing job again"))
     }
+}
+
+/// Why Flux must bind jobs itself, if its subinstances would not run the hook that reads a handoff.
+/// Their binder would read our ids as other jobs' GPUs.
+pub fn why_too_old() -> Result<Option<String>> {
+    const OLDEST: (i32, i32) = (0, 79);
+    let (own, name) = (sys::flux::release()?, |(major, minor)| format!("{major}.{minor}"));
+    // Inside a job of ours, it is Flux's binder that would misread the ids.
+    let must_stand_aside = own < OLDEST && std::env::var_os(VARIABLE).is_none();
+    Ok(must_stand_aside.then(|| format!("Flux {} is older than {}", name(own), name(OLDEST))))
 }
