@@ -1,0 +1,3 @@
+repo:
+  namespace: job_affinity
+  api: v2.2
