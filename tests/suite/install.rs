@@ -185,6 +185,17 @@ fn the_packages_hold_the_same_files_and_need_hwloc() {
 }
 
 #[test]
+fn the_spack_recipe_has_the_crates_versions() {
+    let read = |path| std::fs::read_to_string(repository().join(path)).unwrap();
+    let (own, rust) = (env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_RUST_VERSION"));
+    assert_mentions(
+        &read("packaging/spack_repo/job_affinity/packages/job_affinity/package.py"),
+        &[&format!("version(\"{own}\")"), &format!("\"rust@{rust}:\"")],
+    );
+    assert_mentions(&read("docs/install.md"), &[&format!("dev-build job-affinity@{own} ")]);
+}
+
+#[test]
 fn the_library_exports_only_its_entry_points_and_needs_only_hwloc() {
     let mut wanted = Vec::from_iter(crate::c_api::functions().into_iter().map(|(name, _)| name));
     wanted.push("flux_plugin_init".into());
