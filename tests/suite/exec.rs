@@ -28,7 +28,8 @@ pub fn on_node(topology: &std::path::Path, script: &str, rank: &str) -> Run {
         .env("PROBE", probe())
         .env("CHECK", env!("CARGO_BIN_EXE_affinity-check"))
         .env("EXEC", concat!(env!("CARGO_BIN_EXE_affinity-check"), " exec"));
-    Run::of(command.args(["60", "sh", "-ec", script]), rank)
+    // Long enough for an emulated processor.
+    Run::of(command.args(["300", "sh", "-ec", script]), rank)
 }
 
 fn placement(run: &Run) -> String {
