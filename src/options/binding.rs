@@ -132,17 +132,6 @@ pub enum GpuChoice {
     Positions(Vec<usize>),
 }
 
-impl GpuChoice {
-    pub fn count(&self) -> usize {
-        match self {
-            Self::Indexes(indexes) => indexes.len(),
-            Self::Tiles(tiles) => tiles.len(),
-            Self::Uuids(uuids) => uuids.len(),
-            Self::Positions(positions) => positions.len(),
-        }
-    }
-}
-
 impl MapEntry for GpuChoice {
     const FOR_EMPTY: &str = "for a task without a GPU, write none";
     // An empty last entry could mean none, and would get the first GPU.

@@ -7,7 +7,7 @@ use super::{Changes, Nearness, helpers, maps, near, order, roles, solver, variab
 use crate::job::{Job, Slots, reserved_cpus};
 use crate::machine::Machine;
 use crate::node::{Gpu, Node};
-use crate::options::{Cores, GpuChoice, Mem, Mode, NoGpu, Origin, SCHEDULE, Threads, Visible};
+use crate::options::{Cores, Mem, Mode, NoGpu, Origin, SCHEDULE, Threads, Visible};
 use crate::variables::SCHEDULE_VARIABLE;
 use crate::{CoreId, Cpu, IdSet, NumaId, Result, bail, limits};
 
@@ -116,26 +116,16 @@ impl Planner<'_> {
         matches!(self.job.options.gpu_mode(), Mode::Map(_))
     }
 
-    /// Every task has lists of its own, so a plan grows with what they all see.
+    /// Every task has lists of its own, so a plan grows with what they all see. Under a map each is
+    /// weighed against every GPU, which costs as much.
     fn check_size(&self) -> Result<()> {
         let Job { options, tasks, .. } = self.job;
-        let gpus = match options.gpu_mode() {
-            Mode::PerTask if options.visible != Visible::All => 1,
-            Mode::Map(entries) if options.visible != Visible::All => {
-                entries.iter().map(GpuChoice::count).max().unwrap_or(0).min(self.gpus.len())
-            }
-            _ => self.gpus.len(),
-        };
-        let cores = match self.masks {
-            Some(masks) => {
-                masks.iter().map(IdSet::len).max().unwrap_or(0).min(self.node.cores.len())
-            }
-            None if *options.cpu_mode() == Mode::PerTask => 1,
-            None => self.cores.len(),
-        };
+        let has_own_gpus = *options.gpu_mode() == Mode::PerTask && options.visible != Visible::All;
+        let gpus = if has_own_gpus && self.masks.is_none() { 1 } else { self.gpus.len() };
+        let cores = if *options.cpu_mode() == Mode::PerTask { 1 } else { self.cores.len() };
         let helpers = tasks.saturating_mul(options.helper_cores);
         for (each, noun, limit, remedy) in [
-            (gpus, "GPUs", limits::SEEN_GPUS, "give gpu-affinity=per-task without visible=all"),
+            (gpus, "GPUs", limits::SEEN_GPUS, "give per-task, with neither a map nor visible=all"),
             (cores, "cores", limits::SEEN_CORES, "give cpu-affinity=per-task"),
             (helpers, "helper cores", limits::SEEN_CORES, "drop helper-cores"),
         ] {

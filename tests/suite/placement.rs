@@ -211,6 +211,18 @@ fn cores_follow_a_gpu_map_optimally() {
 }
 
 #[test]
+fn tasks_with_one_wide_mask_share_the_near_gpus_of_a_partitioned_node() {
+    let node = Node::from_xml(&Model::named("tuolumne-cpx").xml()).unwrap();
+    // Five, three and one of its cores are beside the first, third and fourth six GPUs.
+    let request = request(&node, "all", "all", 9, "cpu-affinity=map:0-4,48-50,72");
+    let plan = plan(&node, &request).unwrap();
+    oracle::assert_fair_gpus(&request, &plan);
+    let near =
+        Vec::from_iter(plan.tasks.iter().map(|task| task.nearness(&node, &request).near_cores));
+    assert_eq!((near.iter().sum::<usize>(), near.iter().min()), (6 * (5 + 3 + 1), Some(&4)));
+}
+
+#[test]
 fn gpus_follow_a_cpu_map_optimally() {
     use pathfinding::prelude::{Matrix, kuhn_munkres};
     for seed in rounds(1000) {

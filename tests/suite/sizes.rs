@@ -76,14 +76,12 @@ fn tasks_that_all_see_everything_are_limited() {
         ("gpu-affinity=on", "64 GPUs"),
         ("helper-cores=1", "65536 helper cores"),
         ("cpu-affinity=on", "1024 cores"),
-        ("gpu-affinity=map:0;0-39", "40 GPUs"),
-        ("cpu-affinity=map:0;0-599", "600 cores"),
+        ("gpu-affinity=map:0;1", "64 GPUs"),
+        ("cpu-affinity=map:0;1", "64 GPUs"),
     ] {
         assert_refused(&[&plan[..], &["-o", option]].concat(), &["65536 tasks", seen, "limit"]);
     }
     assert_eq!(in_little_memory(&plan.join(" "), "grep -c near").trim(), "65536");
-    let mapped = plan.join(" ") + " -o cpu-affinity=map:0 -o gpu-affinity=map:0";
-    assert_eq!(in_little_memory(&mapped, "grep -c near").trim(), "65536");
 }
 
 #[test]

@@ -91,7 +91,8 @@ pub fn gpu_findings(machine: &Machine, tasks: &[Task]) -> Vec<Finding> {
         if is_far_at_best(&machine.node, &allocation.cores, &allocation, count)
             && let Some(advice) = nearer_request(&machine.node, &allocation, count, tasks.len())
         {
-            finding.remedy = advice.into();
+            // The masks do not tell whether they came from a map.
+            finding.remedy = format!("{advice}; drop any map").into();
         }
         finding
     };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::bundles::best_bundles;
 use super::layout::Layout;
 use super::score::{Demerits, Fit, Proximity, best_fit, with_highest_floor};
 use super::teams::{Catalog, Judge, Kind, KindId, Outcome, Team};
@@ -195,6 +196,14 @@ impl Judge for FixedMasks {
     fn fit(&self, catalog: &Catalog, teams: &[Team], bound: Fit, rival: Fit) -> Fit {
         let fits = self.fits(catalog, teams);
         best_fit(bound, rival, |floor| self.join(teams, &fits, floor, Purpose::Judging, |_, _| 0).1)
+    }
+
+    fn best_choice(&self, catalog: &mut Catalog, gpus_by_bay: &[usize]) -> Option<Vec<Team>> {
+        let each = self.groups.iter().flat_map(|group| group.tasks.iter().map(move |_| group));
+        let groups = Vec::from_iter(each);
+        best_bundles(catalog, gpus_by_bay, groups.len(), |task, kind| {
+            groups[task].fit(&kind.proximity)
+        })
     }
 
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome {

@@ -18,6 +18,7 @@
 //! | work | table entries touched, roughly; limits count it, not time, so that plans repeat |
 
 mod bottlenecks;
+mod bundles;
 mod carve;
 mod cores;
 mod first_choice;

@@ -12,7 +12,7 @@ use super::layout::{BayId, Table};
 use super::score::Fit;
 use super::teams::{Catalog, Judge, KindId, Outcome, Team};
 
-/// Enough to finish on any node with up to ten bays.
+/// Enough to finish with equal shares on any node with up to ten bays.
 const MOST_WORK: usize = 4_000_000;
 /// For comparing the finished placements of equally local choices.
 const MOST_WORK_ON_TIES: usize = 12 * LEAST_WORK_ON_TIE;
@@ -104,11 +104,17 @@ impl<J: Judge> Search<'_, '_, J> {
         let rest = Unplaced { tasks: left_over, gpus: &open };
         self.ceiling = self.bottlenecks.under(self.catalog, &teams, rest).bound(self.ceiling);
 
-        while self.score.fit < self.ceiling && self.change_best(Self::consider) {}
-        if least > 0 {
-            self.each_sharing(&mut teams, &mut open, 0, left_over);
+        if least == 0
+            && let Some(choice) = self.judge.best_choice(self.catalog, &self.counts)
+        {
+            self.consider(&choice);
         } else {
-            self.each_bundling(&mut Table::new(open), &mut teams, &mut Vec::new(), 0);
+            while self.score.fit < self.ceiling && self.change_best(Self::consider) {}
+            if least > 0 {
+                self.each_sharing(&mut teams, &mut open, 0, left_over);
+            } else {
+                self.each_bundling(&mut Table::new(open), &mut teams, &mut Vec::new(), 0);
+            }
         }
         self.break_ties();
         self.catalog.merge(&self.best)

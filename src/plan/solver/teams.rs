@@ -49,6 +49,10 @@ pub trait Judge {
     ) -> impl Fn(usize) -> Fit + use<Self>;
     /// The best that any assignment reaches, which is at most `bound`. If that is less than `rival`, any fit that is less too.
     fn fit(&self, catalog: &Catalog, teams: &[Team], bound: Fit, rival: Fit) -> Fit;
+    /// For fewer tasks than GPUs: a team for each that no choice beats, if that takes no search.
+    fn best_choice(&self, _: &mut Catalog, _gpus_by_bay: &[usize]) -> Option<Vec<Team>> {
+        None
+    }
     /// Finishes the placement, which takes longest.
     fn outcome(&self, catalog: &Catalog, teams: &[Team]) -> Outcome;
     /// The work that any of these takes for each team.
