@@ -1,9 +1,11 @@
 //! Slurm as sites configure it, and as their users call it.
 
+use std::process::Command;
+
 use crate::exec::on_node;
 use crate::slurm::FOUR_ON_TIOGA;
 use crate::support::slurm::Cluster;
-use crate::support::{assert_mentions, field, model_file, scratch};
+use crate::support::{assert_mentions, field, model_file, scratch, succeed};
 
 const ON_PERLMUTTER: &str = "0-15:3 16-31:2 32-47:1 48-63:0";
 
@@ -72,6 +74,10 @@ fn case_40_gpu_bind_none_yields_to_the_users_keys_and_not_to_the_sites() {
 #[test]
 fn case_41_under_a_device_cgroup_a_gres_number_is_not_the_runtimes_index() {
     let Some((xml, tree)) = field("mi210-model.xml").zip(field("kfd-mi210")) else { return };
+    // A device that a user cannot write to is closed, and the original may be read-only.
+    let copy = scratch();
+    succeed(Command::new("cp").args(["-RT", "--no-preserve=mode"]).arg(tree).arg(copy.path()));
+    let tree = copy.path();
     let [bus_03, bus_43, bus_63] =
         [10645161697164847644u64, 5847760019078012339, 1801979520617338022]
             .map(|id| format!("GPU-{id:016x}"));
